@@ -1,0 +1,1 @@
+"""Finds out whether the status columns in a PostgreSQL database behave as their owners believe."""

@@ -1,0 +1,1 @@
+"""Checks that send no event: the graph, the source and the schema."""

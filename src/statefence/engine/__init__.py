@@ -1,0 +1,1 @@
+"""Runs phases and yields typed events. It prints nothing."""

@@ -1,0 +1,1 @@
+"""Servers, scratch databases, the catalog, probe rows and the change log."""

@@ -1,0 +1,1 @@
+"""Steps, the executor that runs them and the oracle that judges them."""

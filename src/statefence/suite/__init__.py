@@ -1,0 +1,1 @@
+"""Settings, specs, invariants, waivers and findings, as validated, frozen data."""

@@ -1,0 +1,1 @@
+"""Where steps come from: transition tables, walks and races."""
