@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from models import outbox, workspace
+from models import connection_service, outbox, workspace
 from models.lifecycle import Conn
 from models.workspace import WorkspaceStatus
 
-CONTRIBUTORS: tuple[Callable[[Conn, int], None], ...] = ()
+CONTRIBUTORS: tuple[Callable[[Conn, int], None], ...] = (connection_service.erase_workspace,)
 """Each erases one module's data of a workspace, in the purge's transaction. They stand in lock order."""
 
 

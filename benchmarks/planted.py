@@ -1,0 +1,52 @@
+"""On how many seeds, and how fast, the gate finds each planted bug. Exits 1 if it misses one.
+
+python benchmarks/planted.py [--seeds N] [PREFIX ...]
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from statefence.postgres.providers import open_server
+from statefence.suite.load import load_suite
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.planted.bugs import ROOT, hunt, planted_bugs
+
+
+def attempt(bug, postgres, seed):
+    """The rules that fired, and the seconds that the whole command took."""
+    with TemporaryDirectory() as folder:
+        bug.plant(Path(folder))
+        start = time.perf_counter()
+        return hunt(bug, Path(folder), postgres, seed).rules, time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("prefixes", nargs="*", default=[""], help="only bugs whose names start so")
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    bugs = [bug for bug in planted_bugs() if bug.name.startswith(tuple(options.prefixes))]
+    if not bugs or options.seeds < 1:
+        parser.error("that leaves nothing to run")
+
+    settings = load_suite(ROOT).settings
+    always_found = 0
+    print(f"{'bug':52} {'phase':6} {'found':>5} {'median s':>8} {'worst s':>7}  rules that fired")
+    with open_server(settings.postgres, settings.image) as server:
+        for bug in bugs:
+            fired, seconds = zip(*(attempt(bug, server.url, seed + 1) for seed in range(options.seeds)), strict=True)
+            found = sum(bool(rules & bug.rules) for rules in fired)
+            always_found += found == options.seeds
+            figures = f"{found:3}/{options.seeds} {median(seconds):8.1f} {max(seconds):7.1f}"
+            print(f"{bug.name:52} {bug.phase:6} {figures}  {' '.join(sorted(set().union(*fired)))}", flush=True)
+    print(f"{always_found} of {len(bugs)} bugs were found on every seed.")
+    return always_found < len(bugs)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,6 @@
+-- description: A provider's resource is being removed while a connection holds it.
+-- severity: critical
+-- for: 1m
+select connection.id, resource
+from connection join resource_removal using (resource)
+where connection.state in ('ACTIVE', 'SUSPENDED')
