@@ -1,18 +1,28 @@
 """Builds the database that every other one in a run is a copy of."""
 
-import subprocess
+from collections.abc import Sequence
 
+from statefence.postgres.migrate import run_migrate
+from statefence.postgres.restore import run_script
+from statefence.postgres.scripts import Script, read_scripts
 from statefence.postgres.server import Database, Server
-from statefence.suite.files import read_text
+from statefence.suite.errors import CannotRun
 from statefence.suite.load import Suite
 
 
-def build_template(server: Server, suite: Suite) -> Database:
+def build_template(server: Server, suite: Suite, scripts: Sequence[Script] | None = None) -> Database:
+    """Runs the schema files, then `migrate`. Pass `scripts` where `read_scripts` has read the files already."""
+    scripts = read_scripts(suite) if scripts is None else scripts
+    if server.shared:
+        for script in scripts:
+            script.refuse_roles()
     template = server.create_database()
-    for pattern in suite.settings.schema_:
-        for path in sorted(suite.root.glob(pattern)):
-            with template.connect() as conn:
-                conn.execute(read_text(path, suite.root).encode())
-    if suite.settings.migrate:
-        subprocess.run(suite.settings.migrate, shell=True, check=True, cwd=suite.root, env=template.child_environment())
+    try:
+        for script in scripts:
+            run_script(script, template)
+        if suite.settings.migrate:
+            run_migrate(suite.settings.migrate, suite, template)
+    except CannotRun:
+        server.drop(template)
+        raise
     return template

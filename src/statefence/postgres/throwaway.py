@@ -11,6 +11,7 @@ import psycopg
 
 from statefence.postgres.database import Database
 
+NO_ENGINE = "No container engine answers."
 START_SECONDS = 60
 SETTINGS = {
     "fsync": "off",
