@@ -1,0 +1,67 @@
+"""Asks which updates one part of a table allows: from state to state, and within one."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from statefence.postgres.catalog import literal, quote
+from statefence.postgres.probe.rows import Unbuilt
+from statefence.postgres.probe.shapes import Shapes
+from statefence.postgres.probe.trials import Answer, Firing, Trial, Write
+
+
+def accepts_move(shapes: Shapes, old: str, new: str, firing: Firing) -> Answer:
+    """Whether an UPDATE takes a row from `old` to `new`, given all that the constraints demand of `new`."""
+    row = shapes.moved(old, new)
+    if isinstance(row, Unbuilt):
+        return Answer.of(row, refused=row.refused)
+    ways = [edge for edge in entries(shapes, new) if edge != (old, new)]
+    # Where nothing else leads to `new`, or the triggers know only states, any legal move shows that they can be passed.
+    if not ways or not shapes.watched:
+        ways += [edge for state in shapes.subject.states for edge in entries(shapes, state) if edge != (old, new)]
+    ways = ways or [(state, state) for state in shapes.rows]
+
+    def controls(number: int) -> Iterator[Write]:
+        return (write for edge in ways for write in moves(shapes, *edge, [number]))
+
+    trials = [Trial(write, partial(controls, number)) for number, write in enumerate(moves(shapes, old, new))]
+    if (usual := shapes.rows.get(new)) and (kept := {n: v for n, v in usual.items() if n in shapes.watched}):
+        trials.append(Trial(shapes.update(old, {**row, **kept}, shapes.among([new])), partial(controls, 0)))
+    return shapes.trials.judge(trials, firing, [*shapes.named[:1], "old"] if shapes.column else ["old"])
+
+
+def accepts_edit(shapes: Shapes, state: str, firing: Firing) -> Answer:
+    """Whether an UPDATE that keeps `state` can change any other column. It names the state too, as an ORM's does."""
+    others = [other for other in shapes.rows if other not in shapes.subject.terminal]
+
+    def edit(old: str, name: str | None = None, value: str | None = None) -> Write:
+        if name is None:
+            return shapes.update(old, shapes.rows[old], shapes.among([old]))
+        wanted = f"{literal(value)}::{shapes.part.leaf.columns[name].type}::text"
+        goal = f"{shapes.among([old])} and {quote(name)}::text = {wanted}"
+        return shapes.update(old, {**shapes.rows[old], name: value}, goal)
+
+    def controls(*change: str | None) -> Iterator[Write]:
+        yield from (edit(other, *change) for other in others)
+        yield from (write for edge in entries(shapes, state) for write in moves(shapes, *edge))
+
+    trials = []
+    for name, row in shapes.changes(state):
+        trials.append(Trial(edit(state, name, row[name]), partial(controls, name, row[name])))
+        if shapes.trials.run(trials[-1].write, firing) is None:
+            return Answer("accepted")
+    return shapes.trials.judge(trials or [Trial(edit(state), controls)], firing, ())
+
+
+def entries(shapes: Shapes, state: str) -> list[tuple[str, str]]:
+    """The moves into `state` that no guard should mind."""
+    subject = shapes.subject
+    edges = ((old, state) for old in shapes.rows if old != state and old not in subject.terminal)
+    return [edge for edge in edges if edge in subject.edges or not subject.edges]
+
+
+def moves(shapes: Shapes, old: str, new: str, variants: Iterable[int] | None = None) -> list[Write]:
+    row = shapes.moved(old, new)
+    if isinstance(row, Unbuilt):
+        return []
+    numbers = shapes.variants if variants is None else variants
+    return [shapes.update(old, shapes.variant(old, row, number), shapes.among([new])) for number in numbers]

@@ -1,0 +1,174 @@
+"""A valid row for each state in one part of a table, and the writes that lead from one to another."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations
+
+from statefence.postgres.catalog import Check, literal, quote
+from statefence.postgres.definitions import columns_in, mentions
+from statefence.postgres.probe.parts import Part
+from statefence.postgres.probe.rows import RowBuilder, Unbuilt, Want, Workshop
+from statefence.postgres.probe.solver import Row, inputs
+from statefence.postgres.probe.subject import Subject
+from statefence.postgres.probe.trials import Trials, Write
+
+MAX_COUNTERS = 8
+
+
+class Shapes:
+    def __init__(self, workshop: Workshop, subject: Subject, part: Part, siblings: Sequence["Shapes"]) -> None:
+        """`siblings` are the shapes of all the table's parts, into which an update may move a row."""
+        self.subject = subject
+        self.part = part
+        self._workshop = workshop
+        self._siblings = siblings
+        table = part.leaf
+        self.state = quote(subject.column) if subject.column else f"({subject.expression})"
+        self.named = (subject.column,) if subject.column else columns_in(self.state, table)
+        self.inputs = inputs(table, self.named)
+        self.column = subject.column if self.inputs == (subject.column,) else None
+        """The state's column, if it can be written."""
+        offered: dict[str, list[str]] = {}
+        for values in subject.by_state.values():
+            for name, value in values.items():
+                offered.setdefault(name, []).extend([] if value is None else [value])
+        hints = [] if self.column else [self._condition(self.among(subject.states))]
+        hints += [
+            Check(column.name, inputs(table, [column.name]), column.default or "", True)
+            for column in table.columns.values()
+            if column.generated
+        ]
+        self.builder = RowBuilder(workshop, part, closed=self.inputs, conditions=hints, offered=offered)
+        self._setups: dict[str, str] = {}
+        self._moved: dict[tuple[str, str], Row | Unbuilt] = {}
+
+    @cached_property
+    def trials(self) -> Trials:
+        parts = self._siblings if self._wanders else [self]
+        triggers = list({(t.table, t.name): t for part in parts for t in part.builder.triggers}.values())
+        return Trials(self._workshop.sandbox, self.builder, self.subject.key, triggers)
+
+    @cached_property
+    def built(self) -> dict[str, Row | Unbuilt]:
+        return {state: self._build(self.builder, state, self.builder.plain) for state in self.subject.states}
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        return {state: row for state, row in self.built.items() if not isinstance(row, Unbuilt)}
+
+    def among(self, states: Sequence[str]) -> str:
+        """SQL that is true of a row in one of the `states`. Text is compared as its type does: citext too."""
+        column = self.part.leaf.columns.get(self.subject.column or "")
+        cast = "" if column and self._workshop.fillers.type(column.base_oid).category == "S" else "::text"
+        return f"coalesce({self.state}{cast} in ({', '.join(map(literal, states)) or 'null'}), false)"
+
+    def holding(self, value: str | None) -> Want:
+        if self.column:
+            return Want({self.column: value})
+        return self.satisfying(f"{self.state} is null" if value is None else self.among([value]))
+
+    def satisfying(self, test: str) -> Want:
+        return Want(conditions=(self._condition(test),))
+
+    def having(self, column: str, *, null: bool) -> Want:
+        if self.part.leaf.columns[column].generated or column in self.inputs:
+            return Want(conditions=(Check(column, (column,), f"({quote(column)} is null) = {null}", True),))
+        return Want({column: None}) if null else Want(filled=(column,))
+
+    def insert(self, state: str) -> Write:
+        return self.trials.insert(self.rows[state], self.among([state]))
+
+    def update(self, state: str, new: Row, goal: str, *, named: bool = True) -> Write:
+        """Turns the row of `state` into `new`. With `named`, it sets the state's column even to the same value."""
+        if state not in self._setups:
+            self._setups[state] = self.trials.setup(self.rows[state], self.among([state]))
+        return self.trials.update(self._setups[state], self.rows[state], new, goal, self.inputs if named else ())
+
+    def moved(self, old: str, new: str) -> Row | Unbuilt:
+        """The row of `old`, changed no more than the state `new` demands."""
+        if (old, new) not in self._moved:
+            row = self._build(self.builder, new, self.rows[old])
+            for sibling in self._siblings if self._wanders else ():
+                if isinstance(row, Unbuilt) and new in sibling.rows:
+                    row = self._build(sibling.builder, new, self.rows[old])
+            self._moved[old, new] = row
+        return self._moved[old, new]
+
+    def variant(self, old: str, new: Row, number: int) -> Row:
+        """`new`, with one of the side changes that a strict trigger may demand, or that a lax one may let past."""
+        counters, values = self._variants[number]
+        before = self.rows[old]
+        return {**new, **values, **{name: str(int(before[name] or 0) + 1) for name in counters}}
+
+    @property
+    def variants(self) -> range:
+        return range(len(self._variants))
+
+    def changes(self, state: str) -> Iterator[tuple[str, Row]]:
+        """The row of `state` with one other column changed, for each column that allows it."""
+        row = self.rows[state]
+        for name in sorted(self._loose, key=lambda name: row[name] is not None):
+            for value in [value for value in self.builder.pools.values(name, 4) if value != row[name]][:1]:
+                changed = self.builder.build(Want({**row, name: value}) | self.holding(state))
+                if not isinstance(changed, Unbuilt):
+                    yield name, changed
+
+    @cached_property
+    def watched(self) -> list[str]:
+        """The columns, beside the state and the key, that a trigger on UPDATE names."""
+        sources = "\n".join(trigger.source for trigger in self.trials.triggers if trigger.on_update)
+        return [name for name in self._loose if mentions(sources, name)]
+
+    @cached_property
+    def _loose(self) -> list[str]:
+        fixed = {*self.inputs, *self.part.table.primary_key, *self.subject.key}
+        return [name for name in self.builder.plain if name not in fixed and not self.part.leaf.columns[name].identity]
+
+    @cached_property
+    def _variants(self) -> list[tuple[tuple[str, ...], Row]]:
+        table, pools = self.part.leaf, self.builder.pools
+        keys = {name for key in table.foreign_keys for name in key.columns}
+        whole = [
+            name
+            for name in self.watched
+            if self._workshop.fillers.type(table.columns[name].base_oid).name in ("int2", "int4", "int8")
+            and name not in keys
+        ]
+        counters = [names for size in (1, 2) for names in combinations(whole[:MAX_COUNTERS], size)]
+        counters += [tuple(whole)] if len(whole) > 2 else []
+        others = {name: pools.values(name, 2) for name in self.watched if name not in whole}
+        values: list[Row] = [{name: value} for name, pool in others.items() for value in pool]
+        values += [{name: None} for name in others if pools.nullable(name)]
+        empty = {name: pool[-1] for name, pool in others.items() if pool and self.builder.plain[name] is None}
+        values += [empty] if len(empty) > 1 else []
+        values = [row for row in values if not self.builder.provide_parents({**self.builder.plain, **row})]
+        return [((), {}), *((names, {}) for names in counters), *(((), row) for row in values)]
+
+    @cached_property
+    def _wanders(self) -> bool:
+        """Whether a change of state may move a row to another partition."""
+        bound = self.part.bound
+        return bound is not None and bool(set(bound.columns) & set(varied_columns(self.subject)))
+
+    def _build(self, builder: RowBuilder, state: str, start: Row) -> Row | Unbuilt:
+        subject = self.subject
+        implied = Want()
+        for null, columns in ((False, subject.set), (True, subject.null)):
+            for name in columns.get(state, ()):
+                implied |= self.having(name, null=null)
+        start = {**start, **subject.by_state.get(state, {})}
+        row = builder.build(implied | self.holding(state), start)
+        if isinstance(row, Unbuilt) and row.refused and implied != Want():
+            # The schema may contradict what the state implies, which is another finding than refusing the state.
+            return builder.build(self.holding(state), start)
+        return row
+
+    def _condition(self, test: str) -> Check:
+        return Check("the expression of the state", self.named, test, True)
+
+
+def varied_columns(subject: Subject) -> tuple[str, ...]:
+    """The columns that differ from state to state."""
+    named = (subject.column,) if subject.column else columns_in(subject.expression or "", subject.table)
+    implied = (name for columns in (*subject.set.values(), *subject.null.values()) for name in columns)
+    return inputs(subject.table, [*named, *implied])
