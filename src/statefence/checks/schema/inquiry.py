@@ -41,7 +41,7 @@ class Inquiry:
     ) -> Gap | None:
         """Asks each part that can hold the state `needs`. `about` is the state whose probe values would help."""
         for part in self.parts:
-            if not part.rows or (needs is not None and needs not in part.rows):
+            if not any(other.rows for other in self.parts) or (needs is not None and needs not in part.rows):
                 continue
             answer = ask(part, part.trials.enabled)
             if answer.verdict == "accepted" and not self._wakes(part, ask):
@@ -87,8 +87,7 @@ class Inquiry:
     def _wakes(self, part: Shapes, ask: Callable[[Shapes, Firing], Answer]) -> bool:
         """Whether enabling a trigger closes the gap, which then has that as its cause."""
         for trigger in part.trials.triggers:
-            asleep = trigger.name not in part.trials.enabled
-            if asleep and ask(part, part.trials.enabled | {trigger.name}).verdict == "refused":
+            if not trigger.enabled and ask(part, part.trials.enabled | {trigger.name}).verdict == "refused":
                 self.dormant.setdefault(trigger.name, trigger)
                 return True
         return False

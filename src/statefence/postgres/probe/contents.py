@@ -61,6 +61,8 @@ def accepts_column(shapes: Shapes, state: str, column: str, firing: Firing, *, n
 
 def _accepts(shapes: Shapes, want: Want, goal: str, state: str | None, firing: Firing, topic: Sequence[str]) -> Answer:
     """Tries a row that is as wanted in the shape of each state, by INSERT and by UPDATE."""
+    if not shapes.rows:
+        return _strays(shapes, want, goal, firing, topic)
     rows: dict[str, Row] = {}
     for old in sorted(shapes.rows, key=lambda old: old != state):
         start = shapes.moved(old, state) if state and old != state else shapes.rows[old]
@@ -72,8 +74,6 @@ def _accepts(shapes: Shapes, want: Want, goal: str, state: str | None, firing: F
         elif not rows:
             # The builder has varied every column that the constraint reads, so another shape would fare no better.
             return Answer.of(row, refused=row.refused)
-    if not rows:
-        return Answer("refused")
     if not state and shapes.builder.solver.broken(next(iter(rows.values())), shapes.satisfying(goal).conditions):
         return Answer("refused", "the column's type takes it for one of the states")
     inserts = [shapes.trials.insert(row, goal) for old, row in rows.items() if state in (None, old)]
@@ -83,6 +83,16 @@ def _accepts(shapes: Shapes, want: Want, goal: str, state: str | None, firing: F
         return replace(inserted, detail="INSERT")
     updated = _updated(shapes, rows, goal, state, firing, topic)
     return inserted if updated.verdict == "refused" else updated
+
+
+def _strays(shapes: Shapes, want: Want, goal: str, firing: Firing, topic: Sequence[str]) -> Answer:
+    """A part that holds no declared state, as a default partition may, can still take other values."""
+    row = shapes.builder.build(want)
+    if isinstance(row, Unbuilt):
+        return Answer.of(row, refused=row.refused)
+    valid = [sibling.insert(state) for sibling in shapes.siblings for state in sibling.rows]
+    answer = shapes.trials.judge([Trial(shapes.trials.insert(row, goal), lambda: valid)], firing, topic)
+    return replace(answer, detail="INSERT") if answer.verdict == "accepted" else answer
 
 
 def _updated(
@@ -95,7 +105,7 @@ def _updated(
         for number in shapes.variants:
             # A trigger on `UPDATE OF` the state's column does not see an update that leaves it out.
             for named in (True, False) if old == state else (True,):
-                write = shapes.update(old, shapes.variant(old, row, number), goal, named=named)
+                write = shapes.update(old, row, goal, named=named, variant=number)
                 if shapes.trials.run(write, firing) is None:
                     return Answer("accepted", "UPDATE")
             if old in legal:
@@ -120,11 +130,11 @@ def _about_state(shapes: Shapes, unbuilt: Unbuilt, state: str) -> bool:
     """Whether no values of the other columns could mend it."""
     if not unbuilt.refused or not shapes.column:
         return False
-    if unbuilt.check is None or shapes.builder.solver.reads(unbuilt.check) == shapes.inputs:
+    if shapes.builder.pools.fitting(shapes.column, [state]) != [state]:
         return True
     solver = shapes.builder.solver
-    if not shapes.builder.pools.fitting(shapes.column, [state]) or unbuilt.check is shapes.part.bound:
-        return bool(shapes.column in unbuilt.check.columns)
+    if unbuilt.check is None or solver.reads(unbuilt.check) == shapes.inputs:
+        return unbuilt.check is not None
     keys = {key.name for key in shapes.part.leaf.foreign_keys if shapes.column in key.columns}
     return unbuilt.check.name in keys or solver.excludes(unbuilt.check, {shapes.column: state})
 

@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import islice, permutations
+from decimal import Decimal
+from itertools import islice, pairwise, permutations
 
 from statefence.postgres.candidates import neighbours
 from statefence.postgres.catalog import Connection
@@ -48,6 +49,8 @@ class Fillers:
             case "N":
                 yield from (str(30001 + n) for n in range(spread if key else 0))
                 yield from ("1", "0", *(near for hint in hints for near in neighbours(hint) or [hint]))
+                bounds = sorted(Decimal(hint) for hint in hints if re.fullmatch(r"-?\d+(\.\d+)?", hint))
+                yield from (str((low + high) / 2) for low, high in pairwise(bounds))
                 yield from ("2", "-1", "100", "0.5", "0.01", *map(str, range(3, spread)), "1000000")
             case "S":
                 yield from _texts(hints, sizes, spread)

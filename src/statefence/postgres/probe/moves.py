@@ -49,7 +49,7 @@ def accepts_edit(shapes: Shapes, state: str, firing: Firing) -> Answer:
         trials.append(Trial(edit(state, name, row[name]), partial(controls, name, row[name])))
         if shapes.trials.run(trials[-1].write, firing) is None:
             return Answer("accepted")
-    return shapes.trials.judge(trials or [Trial(edit(state), controls)], firing, ())
+    return shapes.trials.judge(trials or [Trial(edit(state), controls)], firing, ["old"])
 
 
 def entries(shapes: Shapes, state: str) -> list[tuple[str, str]]:
@@ -64,4 +64,4 @@ def moves(shapes: Shapes, old: str, new: str, variants: Iterable[int] | None = N
     if isinstance(row, Unbuilt):
         return []
     numbers = shapes.variants if variants is None else variants
-    return [shapes.update(old, shapes.variant(old, row, number), shapes.among([new])) for number in numbers]
+    return [shapes.update(old, row, shapes.among([new]), variant=number) for number in numbers]

@@ -60,7 +60,7 @@ class Workshop:
         """Makes sure that the parent which `row` refers to exists."""
         parent = self.sandbox.catalog.tables[key.target]
         values = {target: row.get(own) for own, target in zip(key.columns, key.target_columns, strict=True)}
-        if None in values.values():
+        if None in values.values() or (parent.oid in (child.oid, child.root) and values.items() <= row.items()):
             return None
         self.sandbox.unhide(parent)
         if self.sandbox.attempt(f"select 1 from {parent.sql} where {matching(values)}") == [(1,)]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import combinations
 
 from statefence.postgres.catalog import Check, literal, quote
 from statefence.postgres.definitions import columns_in, mentions
@@ -11,8 +10,7 @@ from statefence.postgres.probe.rows import RowBuilder, Unbuilt, Want, Workshop
 from statefence.postgres.probe.solver import Row, inputs
 from statefence.postgres.probe.subject import Subject
 from statefence.postgres.probe.trials import Trials, Write
-
-MAX_COUNTERS = 8
+from statefence.postgres.probe.variants import Variant, side_changes
 
 
 class Shapes:
@@ -21,7 +19,7 @@ class Shapes:
         self.subject = subject
         self.part = part
         self._workshop = workshop
-        self._siblings = siblings
+        self.siblings = siblings
         table = part.leaf
         self.state = quote(subject.column) if subject.column else f"({subject.expression})"
         self.named = (subject.column,) if subject.column else columns_in(self.state, table)
@@ -39,12 +37,12 @@ class Shapes:
             if column.generated
         ]
         self.builder = RowBuilder(workshop, part, closed=self.inputs, conditions=hints, offered=offered)
-        self._setups: dict[str, str] = {}
+        self._setups: dict[tuple[str, int], str] = {}
         self._moved: dict[tuple[str, str], Row | Unbuilt] = {}
 
     @cached_property
     def trials(self) -> Trials:
-        parts = self._siblings if self._wanders else [self]
+        parts = self.siblings if self._wanders else [self]
         triggers = list({(t.table, t.name): t for part in parts for t in part.builder.triggers}.values())
         return Trials(self._workshop.sandbox, self.builder, self.subject.key, triggers)
 
@@ -78,27 +76,24 @@ class Shapes:
     def insert(self, state: str) -> Write:
         return self.trials.insert(self.rows[state], self.among([state]))
 
-    def update(self, state: str, new: Row, goal: str, *, named: bool = True) -> Write:
+    def update(self, state: str, new: Row, goal: str, *, named: bool = True, variant: int = 0) -> Write:
         """Turns the row of `state` into `new`. With `named`, it sets the state's column even to the same value."""
-        if state not in self._setups:
-            self._setups[state] = self.trials.setup(self.rows[state], self.among([state]))
-        return self.trials.update(self._setups[state], self.rows[state], new, goal, self.inputs if named else ())
+        side = self._variants[variant] if variant else Variant()
+        old, new = side.apply(self.rows[state], new, self.subject.null.get(state, ()))
+        start = (state, variant if side.earlier else 0)
+        if start not in self._setups:
+            self._setups[start] = self.trials.setup(old, self.among([state]))
+        return self.trials.update(self._setups[start], old, new, goal, self.inputs if named else ())
 
     def moved(self, old: str, new: str) -> Row | Unbuilt:
         """The row of `old`, changed no more than the state `new` demands."""
         if (old, new) not in self._moved:
             row = self._build(self.builder, new, self.rows[old])
-            for sibling in self._siblings if self._wanders else ():
+            for sibling in self.siblings if self._wanders else ():
                 if isinstance(row, Unbuilt) and new in sibling.rows:
                     row = self._build(sibling.builder, new, self.rows[old])
             self._moved[old, new] = row
         return self._moved[old, new]
-
-    def variant(self, old: str, new: Row, number: int) -> Row:
-        """`new`, with one of the side changes that a strict trigger may demand, or that a lax one may let past."""
-        counters, values = self._variants[number]
-        before = self.rows[old]
-        return {**new, **values, **{name: str(int(before[name] or 0) + 1) for name in counters}}
 
     @property
     def variants(self) -> range:
@@ -116,8 +111,7 @@ class Shapes:
     @cached_property
     def watched(self) -> list[str]:
         """The columns, beside the state and the key, that a trigger on UPDATE names."""
-        sources = "\n".join(trigger.source for trigger in self.trials.triggers if trigger.on_update)
-        return [name for name in self._loose if mentions(sources, name)]
+        return [name for name in self._loose if mentions(self._sources, name)]
 
     @cached_property
     def _loose(self) -> list[str]:
@@ -125,24 +119,12 @@ class Shapes:
         return [name for name in self.builder.plain if name not in fixed and not self.part.leaf.columns[name].identity]
 
     @cached_property
-    def _variants(self) -> list[tuple[tuple[str, ...], Row]]:
-        table, pools = self.part.leaf, self.builder.pools
-        keys = {name for key in table.foreign_keys for name in key.columns}
-        whole = [
-            name
-            for name in self.watched
-            if self._workshop.fillers.type(table.columns[name].base_oid).name in ("int2", "int4", "int8")
-            and name not in keys
-        ]
-        counters = [names for size in (1, 2) for names in combinations(whole[:MAX_COUNTERS], size)]
-        counters += [tuple(whole)] if len(whole) > 2 else []
-        others = {name: pools.values(name, 2) for name in self.watched if name not in whole}
-        values: list[Row] = [{name: value} for name, pool in others.items() for value in pool]
-        values += [{name: None} for name in others if pools.nullable(name)]
-        empty = {name: pool[-1] for name, pool in others.items() if pool and self.builder.plain[name] is None}
-        values += [empty] if len(empty) > 1 else []
-        values = [row for row in values if not self.builder.provide_parents({**self.builder.plain, **row})]
-        return [((), {}), *((names, {}) for names in counters), *(((), row) for row in values)]
+    def _sources(self) -> str:
+        return "\n".join(trigger.source for trigger in self.trials.triggers if trigger.on_update)
+
+    @cached_property
+    def _variants(self) -> list[Variant]:
+        return side_changes(self.builder, self.watched, self._sources)
 
     @cached_property
     def _wanders(self) -> bool:

@@ -100,6 +100,9 @@ class Solver:
             thorough = prod(map(len, pools.values())) <= MAX_COMBINATIONS
             if found := self._search(row, pools, ring) if thorough else self._descend(row, pools, ring):
                 return found
+            within = [other for other in ring if set(self.reads(other)) <= {*free, *fixed}]
+            if thorough and len(within) < len(ring) and not self._search(row, pools, within):
+                break
         return Stuck(check, free, thorough)
 
     def _choices(self, name: str, now: str | None, pool: list[str | None], checks: Sequence[Check]) -> list[str | None]:

@@ -54,7 +54,7 @@ class Trial:
 class Trials:
     def __init__(self, sandbox: Sandbox, builder: RowBuilder, key: Sequence[str], triggers: Sequence[Trigger]) -> None:
         self.triggers = triggers
-        self.enabled: Firing = frozenset(trigger.name for trigger in triggers if trigger.enabled)
+        self.enabled: Firing = frozenset({t.name for t in triggers} - {t.name for t in triggers if not t.enabled})
         self._sandbox = sandbox
         self._builder = builder
         self._table = builder.part.table
