@@ -56,7 +56,7 @@ def _start(stack: ExitStack, image: str) -> Database:
         labels={MACHINE_LABEL: _machine(), PROCESS_LABEL: str(os.getpid())},
     ).with_command(["postgres", *ARGUMENTS, "-c", "timezone=UTC"])
     # with_bind_ports takes no address, and would publish the port on every interface.
-    container.ports[f"{_PORT}/tcp"] = (login.host, None)
+    container.ports[f"{_PORT}/tcp"] = (login.host, None)  # type: ignore[assignment]
     engine = container.get_docker_client()
     stack.callback(engine.client.close)
     _remove_abandoned(engine)

@@ -49,10 +49,12 @@ def claim_folder(stack: ExitStack, reachable: Callable[[Path], bool]) -> Path:
 
 def end_processes_in(folder: Path) -> None:
     """Ends the server processes that work in `folder`. A stored process id may have passed to another process."""
+    # Root in a container may not read the working folder of another user's process, but may read its arguments.
     found = [
         process
-        for process in psutil.process_iter(["name", "cwd"])
-        if process.info["name"] in ("postgres", "initdb") and Path(process.info["cwd"] or "/").is_relative_to(folder)
+        for process in psutil.process_iter(["name", "cwd", "cmdline"])
+        if process.info["name"] in ("postgres", "initdb")
+        and any(f"{folder}/" in place for place in (f"{process.info['cwd']}/", *(process.info["cmdline"] or ())))
     ]
     for process in found:
         with suppress(psutil.Error):

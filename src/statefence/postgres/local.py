@@ -38,6 +38,7 @@ class Cluster:
         stack.callback(self._stop)
         self._log = folder / "log"
         self._folder = folder / "cluster"
+        self._data = str(self._folder / "data")
         self._folder.mkdir(mode=0o700)
         self._hand_over(self._folder)
         if self._account:
@@ -53,7 +54,7 @@ class Cluster:
         # The socket asks for the password too, as a proxy on a loopback port may lead to it.
         options = ["-U", self.home.user, "--auth=password", "--pwfile=password", "-E", "UTF8", "--no-sync"]
         for ctype in _CHARACTER_TYPES:
-            if self._launch("initdb", "-D", "data", *options, "--locale=C", f"--lc-ctype={ctype}").wait() == 0:
+            if self._launch("initdb", "-D", self._data, *options, "--locale=C", f"--lc-ctype={ctype}").wait() == 0:
                 return
         raise self._failure("create")
 
@@ -80,7 +81,7 @@ class Cluster:
             "-k",
             '"{}"'.format(str(self._folder).replace('"', '""')),
         ]
-        process = self._launch("postgres", "-D", "data", *listen, *ARGUMENTS)
+        process = self._launch("postgres", "-D", self._data, *listen, *ARGUMENTS)
         return comes_up(self.home, lambda: process.poll() is None, 0.005)
 
     def _launch(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:

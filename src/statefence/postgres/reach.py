@@ -11,7 +11,7 @@ _GRANT = r"(grant|revoke) "
 _WRITE = r"(update|insert into|delete from)( only)?( pg_catalog \.)?"
 _RUNS_CODE = re.compile(r"(do|call|select|with)\b", re.IGNORECASE)
 _DEFINES_CODE = re.compile(r"create (?:or replace )?(?:function|procedure) ")
-_NAME_BEFORE_BRACKET = re.compile(r'(\w+)"?\s*\(')
+_NAME_BEFORE_BRACKET = re.compile(r'\b(\w++)"?\s*\(')
 _BEFORE_STATEMENT = {";", "begin", "then", "else", "loop"}
 
 
@@ -60,13 +60,12 @@ class Reaches:
         found = _matching(head)
         if head.startswith("do "):
             found |= self._of_body(statement)
-        elif _DEFINES_CODE.match(head) and (name := _NAME_BEFORE_BRACKET.search(text)):
-            if inside := self._of_body(statement) | self._of_calls(text):
-                self._functions[name[1].lower()] = inside
+        elif _DEFINES_CODE.match(head) and (name := _NAME_BEFORE_BRACKET.search(text.lower())):
+            self._functions[name[1]] = self._of_body(statement) | self._of_calls(text[name.end() :])
         return found | self._of_calls(text) if _RUNS_CODE.match(head) else found
 
     def _of_calls(self, text: str) -> set[Reach]:
-        names = _NAME_BEFORE_BRACKET.findall(text.lower()) if self._functions else ()
+        names = _NAME_BEFORE_BRACKET.findall(text.lower())
         return {reach for name in names for reach in self._functions.get(name, ())}
 
     def _of_body(self, statement: list[Word]) -> set[Reach]:

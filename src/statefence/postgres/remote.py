@@ -20,9 +20,8 @@ _CREDENTIALS = re.compile(r"(\w+://[^:/?]*:)((?:(?!\?\w+=).)*)@", re.DOTALL)
 
 
 def join_server(url: str) -> Server:
-    home, may_create = _resolve(url_options(url))
-    if not may_create:
-        raise CannotRun(f"The role {home.user} may not create databases. Run: ALTER ROLE {home.user} CREATEDB")
+    given = url_options(url)
+    home = _on_loopback(given) or _resolved(given)
     return Server(home, f"at {home.host}:{home.port}", shared=True)
 
 
@@ -47,14 +46,20 @@ def url_options(url: str) -> dict[str, Any]:
     return options
 
 
-def _resolve(given: dict[str, Any]) -> tuple[Database, bool]:
+def _on_loopback(given: dict[str, Any]) -> Database | None:
+    """A whole login at 127.0.0.1, as `Server.url` gives, owes nothing to PG* variables that are meant for elsewhere."""
+    if given.get("host") != "127.0.0.1" or given.keys() != {"dbname", "host", "port", "user", "password"}:
+        return None
+    return Database(given["dbname"], given["host"], int(given["port"]), given["user"], given["password"])
+
+
+def _resolved(given: dict[str, Any]) -> Database:
     """Logs in as psql would, and writes down what PG* variables, a service or a password file contributed."""
     defaults = {} if "PGCONNECT_TIMEOUT" in os.environ else {"connect_timeout": CONNECT_SECONDS}
     if given.get("host") and "hostaddr" not in given:
         given = {**given, "hostaddr": ""}  # Or PGHOSTADDR would lead to another server than the one named.
     try:
         with psycopg.connect(autocommit=True, **{**defaults, **given}) as conn:
-            role = conn.execute("select rolcreatedb or rolsuper from pg_roles where rolname = current_user").fetchone()
             used = {option.keyword.decode(): option.val.decode() for option in conn.pgconn.info if option.val}
             wanted = {*given, *(keyword for keyword, name in VARIABLES.items() if name in os.environ)}
             wanted |= {*_FROM_SERVICE} if "service" in used else set()
@@ -62,7 +67,7 @@ def _resolve(given: dict[str, Any]) -> tuple[Database, bool]:
                 wanted.discard("hostaddr")
             options = tuple((key, value) for key, value in used.items() if key in wanted and key not in _LOGIN)
             info = conn.info
-            return Database(info.dbname, info.host, info.port, info.user, info.password, options), role == (True,)
+            return Database(info.dbname, info.host, info.port, info.user, info.password, options)
     except psycopg.Error as error:
         login = Database("", "", 0, "", given.get("password") or os.environ.get("PGPASSWORD", ""))
         raise CannotRun(f"Cannot connect to the PostgreSQL server: {login.redact(str(error))}") from None

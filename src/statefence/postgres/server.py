@@ -9,6 +9,7 @@ from itertools import count
 
 import psycopg
 from psycopg import errors, sql
+from psycopg.pq import TransactionStatus
 
 from statefence.postgres.catalog import Connection
 from statefence.postgres.database import Database
@@ -73,10 +74,15 @@ class Server:
             create = sql.SQL("create database {} template {} encoding 'UTF8'").format(
                 sql.Identifier(database.name), sql.Identifier(template.name if template else "template0")
             )
+            if self.version >= 15 and not self.shared:  # Twice as fast, but its checkpoints would slow other users.
+                create += sql.SQL(" strategy file_copy")
             try:
                 conn.execute(create)
             except errors.InvalidParameterValue:  # The server's locale belongs to another encoding.
                 conn.execute(create + sql.SQL(" locale 'C'"))
+            except errors.InsufficientPrivilege:
+                role = sql.Identifier(database.user).as_string(conn)
+                raise CannotRun(f"The role {role} may not create databases. Run: ALTER ROLE {role} CREATEDB") from None
             if template:
                 _copy_settings(conn, template, database)
             return database
@@ -104,6 +110,7 @@ class Server:
         """Reconnects if need be. A local server that died starts again, with its address and its databases."""
         with self._lock:
             try:
+                self._finish_interrupted()
                 self._conn.execute("")
             except psycopg.OperationalError:
                 self._conn.close()
@@ -117,6 +124,13 @@ class Server:
             with suppress(CannotRun):
                 self.drop(replace(self._home, name=name))
         self._conn.close()
+
+    def _finish_interrupted(self) -> None:
+        """Otherwise a CREATE DATABASE that a signal left running could end after we have dropped its name."""
+        if self._conn.info.transaction_status == TransactionStatus.ACTIVE:
+            self._conn.cancel_safe()
+            while self._conn.pgconn.get_result():
+                pass
 
     def _connect(self) -> Connection:
         with self._explained("connect to PostgreSQL"):

@@ -1,6 +1,9 @@
 """Builds the database that every other one in a run is a copy of."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+
+import psycopg
 
 from statefence.postgres.migrate import run_migrate
 from statefence.postgres.restore import run_script
@@ -22,7 +25,10 @@ def build_template(server: Server, suite: Suite, scripts: Sequence[Script] | Non
             run_script(script, template)
         if suite.settings.migrate:
             run_migrate(suite.settings.migrate, suite, template)
-    except CannotRun:
-        server.drop(template)
-        raise
+    except (CannotRun, psycopg.Error) as error:
+        with suppress(CannotRun):
+            server.drop(template)
+        if isinstance(error, CannotRun):
+            raise
+        raise CannotRun(f"Cannot use the scratch database: {template.redact(str(error))}") from None
     return template
