@@ -88,11 +88,11 @@ def _differences(contract: Contract, spec: Spec) -> Iterator[Finding]:
             message=_only(f"Only {enum} has", extra, f"Only {file} has", missing),
             mend="Give both the same states, with the same stored values.",
         )
-    if contract.raised:
+    if contract.fault:
         yield finding(
-            rule="source/contract-raised",
-            message=f"{enum}.{contract.raised}.",
-            mend="Make it answer for every state. A terminal state needs an empty entry in the table.",
+            rule="source/broken-contract",
+            message=f"The contract of {enum} is broken: {contract.through} {contract.fault}.",
+            mend="Make it answer for every state, and name only members. A terminal state may need an empty entry.",
         )
     elif contract.edges is not None:
         coded = {(states[old], states[new]) for old, new in contract.edges if old in states and new in states}

@@ -5,9 +5,10 @@ import glob
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import cached_property
 from importlib.machinery import PathFinder
 from os.path import relpath
 from pathlib import Path
@@ -29,7 +30,7 @@ class SourceFile:
     """The folder from which it is imported."""
     tree: ast.Module
 
-    @property
+    @cached_property
     def module(self) -> str:
         return ".".join(self.path.relative_to(self.base).with_suffix("").parts).removesuffix(".__init__")
 
@@ -105,8 +106,17 @@ def _excluded(path: Path, suite: Suite) -> bool:
     return any(fnmatch(name, form) for pattern in patterns for form in (pattern, f"*/{pattern}") for name in names)
 
 
+def statements(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Those of one scope, within its branches too. Far quicker than a walk over every node."""
+    for node in body:
+        yield node
+        if not isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            for block in ("body", "handlers", "cases", "orelse", "finalbody"):
+                yield from statements(getattr(node, block, ()))
+
+
 def _imports(tree: ast.Module) -> Iterator[str]:
-    for node in ast.walk(tree):
+    for node in statements(tree.body):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:

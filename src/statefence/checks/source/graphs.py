@@ -14,7 +14,7 @@ from statefence.checks.source.naming import likely_lifecycle, specs_named_after
 from statefence.checks.source.program import Program
 from statefence.checks.source.scopes import Scope
 from statefence.checks.source.shapes import Shape, find_shapes, is_reachable
-from statefence.suite.findings import Undecided
+from statefence.suite.findings import Note, Undecided
 from statefence.suite.load import Suite
 from statefence.suite.spec import Spec
 
@@ -28,8 +28,8 @@ class Contract:
     """Between members' names. None for an enum that a spec names, but that states no transitions."""
     through: str
     """The method or table that gave the edges."""
-    raised: str
-    """What that method raised, if it did."""
+    fault: str
+    """Why it gave none, if it is broken."""
 
 
 def named_enum(spec: Spec, program: Program) -> Scope | None:
@@ -41,28 +41,31 @@ def named_enum(spec: Spec, program: Program) -> Scope | None:
     return found
 
 
-def read_contracts(program: Program, suite: Suite) -> tuple[list[Contract], list[Undecided]]:
+def read_contracts(program: Program, suite: Suite) -> tuple[list[Contract], list[Undecided | Note]]:
     named = [enum for spec in suite.specs.values() if (enum := named_enum(spec, program))]
     alike = [cls for cls in program.classes if is_enum(cls, program) and specs_named_after(cls, suite)]
     found = find_shapes(program, [*named, *alike])
     enums = [enum for enum, shapes in found.items() if (shapes or enum in named) and is_reachable(enum)]
     answers = _ask([_job(enum, found[enum], program) for enum in enums], program, suite) if enums else []
-    contracts, undecided = [], []
+    contracts: list[Contract] = []
+    remarks: list[Undecided | Note] = []
     for enum, answer in zip(enums, answers, strict=True):
         if "failure" in answer:
             message = (
                 f"Cannot evaluate {enum.path}. {answer['failure'].rstrip('.')}. "
                 "Make its module importable from the suite's folder, or list it under 'exclude' in [source]."
             )
-            undecided.append(Undecided(likely_lifecycle(enum, suite), message, enum.place()))
+            remarks.append(Undecided(likely_lifecycle(enum, suite), message, enum.place()))
         elif "edges" in answer or enum in named:
             edges = frozenset(map(tuple, answer["edges"])) if "edges" in answer else None
-            through, raised = answer.get("through", ""), answer.get("raised", "")
-            contracts.append(Contract(enum, answer["members"], edges, through, raised))
+            through, fault = answer.get("through", ""), answer.get("fault", "")
+            contracts.append(Contract(enum, answer["members"], edges, through, fault))
+        elif enum in alike:
+            remarks.append(Note(f"{enum.path} is not checked: {found[enum][0].name} has no known form of contract."))
     for enum in (enum for enum, shapes in found.items() if shapes and not is_reachable(enum)):
         message = f"Cannot evaluate {enum.path}, as it is defined inside a function. Move it out."
-        undecided.append(Undecided(likely_lifecycle(enum, suite), message, enum.place()))
-    return contracts, undecided
+        remarks.append(Undecided(likely_lifecycle(enum, suite), message, enum.place()))
+    return contracts, remarks
 
 
 def _job(enum: Scope, shapes: Sequence[Shape], program: Program) -> dict[str, Any]:

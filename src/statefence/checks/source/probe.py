@@ -3,58 +3,60 @@
 Reads one JSON request from stdin, and writes one line of JSON for each enum in it.
 """
 
+import asyncio
 import importlib
 import inspect
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import reduce
 from typing import Any
 
-Edge = tuple[Enum, Enum]
+Edge = tuple[Any, Any]
+"""Members, or whatever stands in their place."""
 
 
 class NoTransitions(Exception):
-    """The value is something else than states of this enum."""
+    """The value is something else than a statement of transitions."""
 
 
 class Raised(Exception):
     """The contract's own code raised."""
 
 
-def member(enum: type[Enum], value: Any) -> Enum:
-    if isinstance(value, enum):
-        return value
-    for candidate in enum if not isinstance(value, Enum | bool) else ():
-        # In the body of a Django enum a member is still its (value, label) pair.
-        if candidate.value == value or value in (candidate.name, (candidate.value, getattr(candidate, "label", None))):
-            return candidate
-    raise NoTransitions
+def member(enum: type[Enum], value: Any) -> Any:
+    """The member that `value` spells, or else `value`. In an enum's body a member may still be a (value, label)."""
+    plain = not isinstance(value, Enum | bool)
+    spelt = (state for state in enum if plain and _stored(value) in (_stored(state.value), state.name))
+    return next(spelt, value)
 
 
-def members(enum: type[Enum], value: Any) -> list[Enum]:
+def is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, Enum | str)
+
+
+def members(enum: type[Enum], value: Any) -> list[Any]:
     if isinstance(value, Mapping):
-        try:
-            return members(enum, value.keys())
-        except NoTransitions:
-            return members(enum, value.values())
-    if isinstance(value, Enum | str) or not isinstance(value, Iterable):
-        return [] if value is None else [member(enum, value)]
-    return [member(enum, item) for item in value]
+        values = members(enum, value.values())
+        return values if all(isinstance(state, enum) for state in values) else members(enum, value.keys())
+    return [member(enum, item) for item in (value if is_collection(value) else [value]) if item is not None]
 
 
-def table_edges(enum: type[Enum], table: Any) -> Iterator[Edge]:
-    """From {old: [new]}, {old: {event: new}}, {(old, event): new} or [(old, new)]."""
+def table_edges(enum: type[Enum], table: Any) -> list[Edge]:
+    """From {old: [new]}, {old: {event: new}}, {(old, event): new} or [(old, new)]. An old state of None is creation."""
     table = table.value if isinstance(table, Enum) else table
-    rows = list(table.items() if isinstance(table, Mapping) else table if isinstance(table, Iterable) else ())
-    if not rows or not all(isinstance(row, tuple | list) and len(row) == 2 for row in rows):
+    rows = list(table.items() if isinstance(table, Mapping) else table if is_collection(table) else ())
+    if not all(isinstance(row, tuple | list) and len(row) == 2 for row in rows):
         raise NoTransitions
-    if isinstance(table, Mapping) and all(type(new) is str and type(old) is not tuple for old, new in rows):
+    olds = [member(enum, old[0] if type(old) is tuple else old) for old, _ in rows]
+    edges = [
+        (old, new) for old, row in zip(olds, rows, strict=True) for new in members(enum, row[1]) if old is not None
+    ]
+    if not any(isinstance(old, enum) and isinstance(new, enum) and old is not new for old, new in edges):
         raise NoTransitions
-    for old, new in rows:
-        yield from ((member(enum, old[0] if type(old) is tuple else old), state) for state in members(enum, new))
+    return edges
 
 
 def call(function: Any, *states: Enum) -> Any:
@@ -65,31 +67,29 @@ def call(function: Any, *states: Enum) -> Any:
         raise NoTransitions
     given = list(zip(required, states[len(states) - len(required) :], strict=True))
     named = {p.name: state for p, state in given if p.kind is p.KEYWORD_ONLY}
-    return function(*(state for p, state in given if p.name not in named), **named)
+    value = function(*(state for p, state in given if p.name not in named), **named)
+    return asyncio.run(value) if inspect.iscoroutine(value) else value
 
 
 def method_edges(enum: type[Enum], kind: str, name: str, states: list[Enum]) -> list[Edge]:
-    edges: list[Edge] = []
-    collections = False
+    answers: dict[Enum, Any] = {}
     for old in states:
         try:
             value = getattr(old, name)
             if kind == "predicate":
-                edges += [(old, new) for new in states if call(value, old, new)]
-                continue
-            value = call(value, old) if callable(value) else value
+                answers[old] = [new for new in states if call(value, old, new)]
+            else:
+                answers[old] = call(value, old) if callable(value) else value
         except (NoTransitions, NameError, ImportError):
             raise
         except Exception as error:
-            raise Raised(f"{name} raised {error!r} for {old.name}") from None
-        whole_table = isinstance(value, Mapping) and not any(isinstance(new, Enum | str) for new in value.values())
-        if whole_table and inspect.isroutine(getattr(enum, name, None)) and inspect.ismethod(getattr(enum, name)):
-            return list(table_edges(enum, value))
-        collections |= isinstance(value, Iterable) and not isinstance(value, Enum | str)
-        edges += [(old, new) for new in members(enum, value)]
-    if kind == "successors" and not collections:
+            raise Raised(f"raised {error!r} for {old.name}") from None
+    if kind == "predicate":
+        return [(old, new) for old in states for new in answers[old]]
+    if not any(map(is_collection, answers.values())):
         raise NoTransitions
-    return edges
+    one_table = isinstance(answers[states[0]], Mapping) and all(got == answers[states[0]] for got in answers.values())
+    return table_edges(enum, answers[states[0]] if one_table else answers)
 
 
 def describe(job: dict[str, Any], modules: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -104,12 +104,15 @@ def describe(job: dict[str, Any], modules: dict[str, dict[str, Any]]) -> dict[st
     for kind, module, qualname in job["shapes"]:
         name = qualname.rpartition(".")[2]
         try:
-            found = table_edges(enum, find(module, qualname)) if kind == "table" else None
-            edges = list(found or method_edges(enum, kind, name, states))
+            edges = (
+                table_edges(enum, find(module, qualname)) if kind == "table" else method_edges(enum, kind, name, states)
+            )
         except NoTransitions:
             continue
         except Raised as error:
-            return answer | {"edges": [], "through": name, "raised": str(error)}
+            return answer | {"edges": [], "through": name, "fault": str(error)}
+        if strangers := [state for edge in edges for state in edge if not isinstance(state, enum)]:
+            return answer | {"edges": [], "through": name, "fault": f"names {strangers[0]!r}, which is no member"}
         return answer | {"edges": [(old.name, new.name) for old, new in edges], "through": name}
     return answer
 

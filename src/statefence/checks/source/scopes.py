@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from statefence.checks.source.files import SourceFile
+from statefence.checks.source.files import SourceFile, statements
 from statefence.suite.errors import Place
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -82,13 +82,15 @@ class Scope:
         waiting: list[ast.AST] = [*reversed(self.node.body)]
         while waiting:
             nodes.append(node := waiting.pop())
-            body = set(node.body) if isinstance(node, Definition) else set()
-            waiting += reversed([child for child in ast.iter_child_nodes(node) if child not in body])
+            if isinstance(node, Definition):
+                waiting += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt)]
+            elif not isinstance(node, ast.Name | ast.Constant):
+                waiting += reversed([*ast.iter_child_nodes(node)])
         return nodes
 
     @cached_property
     def children(self) -> list["Scope"]:
-        return [Scope(node, self.file, self) for node in self.nodes if isinstance(node, Definition)]
+        return [Scope(node, self.file, self) for node in statements(self.node.body) if isinstance(node, Definition)]
 
     def walk(self) -> Iterator["Scope"]:
         yield self
@@ -138,7 +140,7 @@ class Scope:
         for named in own:
             if not isinstance(named.node, ast.Attribute):
                 bindings[named.name].append(named)
-        for node in self.nodes:
+        for node in statements(self.node.body):
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     top = alias.name.partition(".")[0]

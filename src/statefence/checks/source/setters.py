@@ -44,9 +44,11 @@ class Setters:
         """Each setter once: on the first class that is read in which it takes a lifecycle value."""
         checked = {module.file for module in self.program.modules}
         for cls in self.program.classes:
-            bases = [base for base in self.program.lineage(cls)[1:] if base.file in checked]
-            known = {(setter.method, setter.takes) for base in bases for setter in self.of(base)}
-            yield from (setter for setter in self.of(cls) if (setter.method, setter.takes) not in known)
+            for setter in self.of(cls):
+                bases = [base for base in self.program.lineage(cls)[1:] if base.file in checked]
+                inherited = (other for base in bases for other in self.of(base))
+                if all((other.method, other.takes) != (setter.method, setter.takes) for other in inherited):
+                    yield setter
 
     def of(self, cls: Scope) -> Iterator[Setter]:
         """Its own and those that it inherits."""
@@ -86,7 +88,7 @@ class Setters:
         for method in self.program.methods(cls):
             if "setter" in method.decorators:
                 yield method, method.name.lstrip("_")
-            elif method.name[0] != "_" and (match := _SETTER.fullmatch(snake(method.name))):
+            elif method.name.startswith("set") and (match := _SETTER.fullmatch(snake(method.name))):
                 yield method, match["field"] or "value"
         for base in self.program.lineage(cls):
             for variable in base.assignments:

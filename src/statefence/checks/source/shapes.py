@@ -116,14 +116,15 @@ def _keyed_by(variable: Variable, program: Program) -> Iterator[Scope]:
 
 
 def _spelled_out(variable: Variable, program: Program) -> list[Scope]:
-    """The enums beside a table that is written with their stored values or their names."""
+    """The enum beside a table that is written with stored values or names: the one that it shares most with."""
     words = _constants(variable.value)
-    return [
-        enum
-        for enum in (variable.scope.outward[-1].walk() if words else ())
+    shared = {
+        enum: sum(not words.isdisjoint({given.name, *_constants(given.value)}) for given in enum.assignments)
+        for enum in variable.scope.outward[-1].walk()
         if is_enum(enum, program)
-        and words <= {word for given in enum.assignments for word in (given.name, *_constants(given.value))}
-    ]
+    }
+    best = max(shared, key=lambda enum: (shared[enum], variable.scope in enum.outward[:2]), default=None)
+    return [best] if best and shared[best] > 1 else []
 
 
 def _constants(node: ast.AST | None) -> set[object]:
