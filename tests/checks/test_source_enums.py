@@ -114,6 +114,7 @@ class JobState(Enum):
     "django": DJANGO,
     "module that cannot be imported": f"import not_installed\nraise SystemExit(not_installed.go())\n{PLAIN}",
     "saved on Windows": "\ufeff# Zoë\n" + PLAIN.replace("\n", "\r\n"),
+    "module named as one of Python's": {"app/__init__.py": "", "app/enum.py": PLAIN},
     "mixin": {
         "app/__init__.py": "",
         "app/base.py": "import enum as e\nclass Base(str, e.Enum):\n    def may_go(s, t): return t in s.table()[s]",
@@ -156,6 +157,7 @@ def test_an_enum_that_agrees_is_quiet(results):
         ENUM + "NO_TRANSITION = {JobState.DONE}",
         ENUM + "PREDECESSORS = {JobState.DONE: {JobState.RUNNING}}",
         "import enum\nclass Role(enum.Enum):\n    ADMIN = 1\n    USER = 2\nIMPLIES = {Role.ADMIN: {Role.USER}}",
+        "import enum\nclass Piece(enum.Enum):\n    KING = 1\n    def can_move_to(self, square): return square.x < 8",
         "class Piece:\n    KING = 1\n    def can_move_to(self, square): return True",
     ],
 )

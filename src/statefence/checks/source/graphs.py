@@ -10,7 +10,7 @@ from typing import Any
 
 from statefence.checks.source.excerpt import excerpt
 from statefence.checks.source.inference import is_enum
-from statefence.checks.source.naming import likely_lifecycle, specs_named_after
+from statefence.checks.source.naming import is_named_like_a_state, likely_lifecycle, specs_named_after
 from statefence.checks.source.program import Program
 from statefence.checks.source.scopes import Scope
 from statefence.checks.source.shapes import Shape, find_shapes, is_reachable
@@ -56,6 +56,9 @@ def read_contracts(program: Program, suite: Suite) -> tuple[list[Contract], list
                 "Make its module importable from the suite's folder, or list it under 'exclude' in [source]."
             )
             remarks.append(Undecided(likely_lifecycle(enum, suite), message, enum.place()))
+        elif "fault" in answer and not (enum in named or enum in alike or is_named_like_a_state(enum)):
+            # As for Piece.can_move_to(square): the method has the name of a contract, but takes no member.
+            remarks.append(Note(f"{enum.path} is not checked: {answer['through']} {answer['fault']}."))
         elif "edges" in answer or enum in named:
             edges = frozenset(map(tuple, answer["edges"])) if "edges" in answer else None
             through, fault = answer.get("through", ""), answer.get("fault", "")

@@ -36,10 +36,12 @@ def specs_named_after(scope: Scope, suite: Suite) -> list[str]:
 def likely_lifecycle(scope: Scope, suite: Suite) -> str:
     """The name under which to file what concerns `scope`, whether or not a spec has that name."""
     own = subjects(scope)
-    return next(iter(specs_named_after(scope, suite)), own[min(1, len(own) - 1)] if _has_suffix(scope) else own[0])
+    return next(
+        iter(specs_named_after(scope, suite)), own[min(1, len(own) - 1)] if is_named_like_a_state(scope) else own[0]
+    )
 
 
-def _has_suffix(scope: Scope) -> bool:
+def is_named_like_a_state(scope: Scope) -> bool:
     return not STATE_WORDS.isdisjoint(snake(scope.qualname).split("_"))
 
 

@@ -126,7 +126,7 @@ def from_excerpt(job: dict[str, Any]) -> dict[str, Any]:
     name = job["enum"][0]
     namespace = {"__name__": name, "__package__": job["package"], "__file__": job["file"]}
     exec(compile(job["excerpt"], job["file"], "exec", dont_inherit=True), namespace)
-    if name in sys.modules:
+    if getattr(sys.modules.get(name), "__file__", None) == job["file"]:
         raise ImportError("The module is loaded, so there are two copies of the enum.")
     return describe(job, {name: namespace})
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from statefence.checks.source.inference import is_enum
-from statefence.checks.source.naming import STATE_WORDS, snake
+from statefence.checks.source.naming import is_named_like_a_state, snake
 from statefence.checks.source.program import Program
 from statefence.checks.source.scopes import Scope, Variable
 
@@ -90,7 +90,7 @@ def _tables(variable: Variable, program: Program, expected: Collection[Scope]) -
         enums = [
             enum
             for enum in _keyed_by(variable, program)
-            if _LIKELY_TABLE.search(name) or enum in expected or STATE_WORDS & set(snake(enum.name).split("_"))
+            if _LIKELY_TABLE.search(name) or enum in expected or is_named_like_a_state(enum)
         ]
     yield from ((enum, Shape("table", holder, variable.name)) for enum in enums for holder in holders)
 
