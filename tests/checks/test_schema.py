@@ -37,7 +37,8 @@ BY_LIST = PARTS.format("list (lane)", "in (1)", "in (77)")
 BY_HASH = PARTS.format("hash (id)", "with (modulus 2, remainder 0)", "with (modulus 2, remainder 1)")
 BY_STATE = """
 create table job (id int, state text not null) partition by list (state);
-create table a partition of job for values in ('new', 'run'); create table b partition of job for values in ('done', 'dead');
+create table a partition of job for values in ('new', 'run');
+create table b partition of job for values in ('done', 'dead');
 """
 
 
@@ -53,6 +54,11 @@ def trigger(*tests, on="after update", name="guard", table="job", then="raise ex
     create {kind} trigger {name} {on} on {table} {late} for each row execute function {name}();"""
 
 
+def shape(state):
+    columns = (f"c{n} is {'not' if (n + len(state)) % 2 else ''} null" for n in range(18))
+    return " and ".join([f"state = {state}", *columns])
+
+
 def closed(table, tail=""):
     return f"alter table {table} add check (state in {STATES}) {tail};"
 
@@ -60,6 +66,7 @@ def closed(table, tail=""):
 OPEN = job(state="state text not null")
 NOISE = trigger("current_setting('app.actor', true) is null", on="before insert or update", name="actor")
 EPOCH = "new.state = 'run' and new.epoch <> old.epoch + 1"
+KIND = "kind text not null default 'a' check (kind in ('a', 'b', 'c'))"
 CODES = "states = { new = 0, run = 1, done = 2, dead = 9 }"
 LOOKUP = "create table s (name text primary key); insert into s values ('new'), ('run'), ('done'), ('dead'){};"
 TIMES = """expression = "case when ended is not null then 'done' when began is not null then 'run' else 'new' end"
@@ -124,6 +131,36 @@ SOUND = {
         job(REASON) + trigger(UNLISTED) + trigger("new.state <> 'new'", on="before insert", name="start"),
         f"{EDGES}\n{IMPLIES}",
     ),
+    "guard reads a stamp": (
+        job("at timestamptz")
+        + trigger("new.state <> 'new'", on="before insert", name="start")
+        + trigger("new.state in ('done', 'dead')", on="before update", then="new.at := now()", name="stamp")
+        + trigger("old.at is not null and new.state <> old.state"),
+        TERMINAL,
+    ),
+    "guard reads a table": (
+        job()
+        + "create table edge as values ('new', 'run'), ('run', 'done'), ('run', 'dead');"
+        + trigger("new.state <> old.state and (old.state, new.state) not in (table edge)"),
+        EDGES,
+    ),
+    "guard is a rule": (job() + f"create rule guard as on update to job where {ENDED} do instead nothing", TERMINAL),
+    "must agree with its parent": (
+        "create table p (id int primary key, state text default 'new');"
+        + job("p int not null references p", REASON)
+        + trigger("new.state <> (select state from p)", on="after insert or update", name="agree", deferred=True)
+        + trigger(ENDED),
+        f"{METADATA}\n{IMPLIES}",
+    ),
+    "every update needs a version": (
+        job("v int not null default 40") + trigger("new.v <> old.v + 1", on="before update", name="v") + trigger(ENDED),
+        METADATA,
+    ),
+    "wide shapes": (
+        job(*(f"c{n} text" for n in range(18)), f"check ({' or '.join(map(shape, STATES[1:-1].split(', ')))})"),
+        'implies.new.set = "c0"\nimplies.done.null = "c0"',
+    ),
+    "not valid, and no promise": (job("n int") + "alter table job add check (state <> 'run' or n > 0) not valid", ""),
     "operator": (
         job() + trigger(f"{ENDED} and (old.state, new.state) <> ('dead', 'new')"),
         TERMINAL + '\nevents.retry = { from = "dead", to = "new", operator = true }',
@@ -178,7 +215,9 @@ BROKEN = {
         "extra-state 'old'",
     ),
     "extra in a table that a trigger reads": (
-        LOOKUP.format(", ('old')") + OPEN + trigger("new.state not in (select name from s)", on="after insert or update"),
+        LOOKUP.format(", ('old')")
+        + OPEN
+        + trigger("new.state not in (select name from s)", on="after insert or update"),
         "",
         "extra-state 'old'",
     ),
@@ -222,8 +261,16 @@ BROKEN = {
         "",
         "refused-state run",
     ),
-    "one way only": (job("reason text check (state <> 'dead' or reason is not null)"), IMPLIES, "implied-column set in new"),
-    "passes on null": (job("reason text check (state <> 'dead' or reason <> '')"), IMPLIES, "implied-column NULL in dead"),
+    "one way only": (
+        job("reason text check (state <> 'dead' or reason is not null)"),
+        IMPLIES,
+        "implied-column set in new",
+    ),
+    "passes on null": (
+        job("reason text check (state <> 'dead' or reason <> '')"),
+        IMPLIES,
+        "implied-column NULL in dead",
+    ),
     "either of two": (
         job("at date, reason text, check ((state = 'dead') = (at is not null or reason is not null))"),
         IMPLIES,
@@ -250,7 +297,8 @@ BROKEN = {
         "implied-column set in new",
     ),
     "implied on change of state only": (
-        job("reason text") + trigger("(new.state = 'dead') = (new.reason is null)", on="after insert or update of state"),
+        job("reason text")
+        + trigger("(new.state = 'dead') = (new.reason is null)", on="after insert or update of state"),
         IMPLIES,
         "implied-column by UPDATE",
     ),
@@ -268,19 +316,48 @@ BROKEN = {
         TERMINAL,
         "guard-gap done -> run",
     ),
-    "guard with a back door": (job("force bool") + trigger(f"{ENDED} and new.force is not true"), TERMINAL, "guard-gap"),
+    "guard with a back door": (
+        job("force bool") + trigger(f"{ENDED} and new.force is not true"),
+        TERMINAL,
+        "guard-gap",
+    ),
     "guard lets one reason past": (
         job() + trigger(f"{ENDED} and new.note is distinct from 'reopened'"),
         TERMINAL,
         "guard-gap",
     ),
     "guard forgets worn rows": (job("n int not null") + trigger(f"{ENDED} and old.n < 5"), TERMINAL, "guard-gap"),
+    "guard forgets one kind": (job(KIND) + trigger(f"old.kind in ('a', 'b') and {ENDED}"), TERMINAL, "guard-gap"),
+    "insert forgets one kind": (
+        job(KIND, state="state text not null")
+        + trigger(f"new.kind <> 'c' and {UNKNOWN}", on="before insert", name="start")
+        + trigger(UNKNOWN),
+        "",
+        "extra-state by INSERT",
+    ),
+    "not valid first link": (
+        job("at date, reason text, check ((at is null) = (reason is null))")
+        + "alter table job add check ((state = 'dead') = (at is not null)) not valid",
+        IMPLIES,
+        "not-valid",
+    ),
     "guard of another column": (job() + trigger(ENDED, on="after update of note"), TERMINAL, "guard-gap"),
     "guard only warns": (job() + trigger(ENDED, then="raise warning 'no'"), TERMINAL, "guard-gap"),
     "row changes partition": (BY_STATE + trigger(ENDED), TERMINAL, "guard-gap done -> new"),
     "frozen": (job() + trigger("old.state = 'dead'", ENDED), METADATA, "frozen-metadata keeps dead"),
-    "frozen but for no change": (job() + trigger("old.state like 'd%' and new is distinct from old"), METADATA, "frozen-metadata"),
+    "frozen but for no change": (
+        job() + trigger("old.state like 'd%' and new is distinct from old"),
+        METADATA,
+        "frozen-metadata",
+    ),
     "before": (job() + trigger(ENDED, on="before update"), TERMINAL, "before-guard"),
+    "before, by another column": (
+        job("at date check ((state in ('done', 'dead')) = (at is not null))")
+        + trigger("old.at is not null", on="before update"),
+        TERMINAL,
+        "before-guard",
+    ),
+    "checks contradict": (job(REASON.replace("text", "text not null")), "", "refused-state new, run, done:"),
     "before and silent": (job() + trigger(ENDED, on="before update", then="return old"), TERMINAL, "before-guard"),
     "before and not promised": (job() + trigger(UNLISTED, on="before update"), "", "before-guard"),
     "disabled": (job() + trigger(ENDED) + "alter table job disable trigger guard", TERMINAL, "disabled is disabled"),
@@ -298,7 +375,9 @@ BROKEN = {
         "not-valid",
     ),
     "not valid domain": (
-        "create domain s text;" + job(state="state s not null") + f"alter domain s add check (value in {STATES}) not valid",
+        "create domain s text;"
+        + job(state="state s not null")
+        + f"alter domain s add check (value in {STATES}) not valid",
         "",
         "not-valid",
     ),
@@ -311,9 +390,13 @@ BROKEN = {
         "disabled on b",
     ),
     "default partition": (BY_STATE + "create table c partition of job default", "", r"extra-state \(in c\)"),
-    "heir unguarded": (job() + trigger(ENDED) + "create table heir () inherits (job)", TERMINAL, r"guard-gap \(in heir\)"),
+    "heir unguarded": (
+        job() + trigger(ENDED) + "create table heir () inherits (job)",
+        TERMINAL,
+        r"guard-gap \(in heir\)",
+    ),
     "expression": ("create table job (id int primary key, began date, ended date)", TIMES, "expression"),
-}  # fmt: skip
+}
 
 UNDECIDED = {
     "no value": (job("code text not null check (md5(code) like '5d41402a%')"), "", '[probe.job]\ncode = "..."'),
@@ -323,18 +406,20 @@ UNDECIDED = {
         '[probe.done]\ncode = "..."',
     ),
     "no parent": (
-        "create table p (id int primary key, code text not null check (md5(code) = 'x'));" + job("p int not null references p"),
+        "create table p (id int primary key, code text not null check (md5(code) = 'x'));"
+        + job("p int not null references p"),
         "",
         '[probe.p]\ncode = "..."',
     ),
     "no value to set": (job("reason text check (md5(reason) = 'x')"), 'implies.new.null = "reason"', 'reason = "..."'),
     "guard cannot be passed": (
-        job("code text") + trigger("new.state = 'run' and md5(new.code) is distinct from 'x'", f"{ENDED} and new.state <> 'run'"),
+        job("code text")
+        + trigger("new.state = 'run' and md5(new.code) is distinct from 'x'", f"{ENDED} and new.state <> 'run'"),
         TERMINAL,
         '[probe.run]\ncode = "..."',
     ),
     "no partition": ("create table job (state text) partition by list (state)", "", "no partition"),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")

@@ -46,12 +46,14 @@ SCHEMAS = {
     **{check: f"create table t (x {check} not null)" for check in CHECKS},
     "own types": """
         create type e as enum ('a'); create type pair as (a int, b text); create domain d text check (value ~ '^x\\d$');
-        create domain dd d not null; create table t (a e not null, b pair not null, c dd, d e[] not null check (d <> '{}'))""",
+        create domain dd d not null; create table t (a e not null, b pair not null, c dd,
+            d e[] not null check (d <> '{}'))""",
     "identity and generated": """
         create table t (id int generated always as identity, a int not null, b int,
                         c int not null generated always as (a * b) stored check (c > 50))""",
     "comparisons": """
-        create table t (a timestamptz not null, b timestamptz not null, c timestamptz not null, check (a < b), check (b < c),
+        create table t (a timestamptz not null, b timestamptz not null, c timestamptz not null,
+                        check (a < b), check (b < c),
                         net int not null check (net > 0), tax int not null check (tax > 0), gross int not null,
                         check (gross = net + tax), check (net / (tax - 1) >= 0))""",
     "exactly one": "create table t (a int, b text, c uuid, check (num_nonnulls(a, b, c) = 1))",
@@ -66,7 +68,8 @@ SCHEMAS = {
         create table t (a uuid not null references u, b uuid not null references u, check (a <> b))""",
     "self": "create table t (id int primary key, name text not null unique, parent int not null references t)",
     "cycle": """
-        create table a (id int primary key, t int not null); create table t (id int primary key, a int not null references a);
+        create table a (id int primary key, t int not null);
+        create table t (id int primary key, a int not null references a);
         alter table a add foreign key (t) references t""",
     "seeds": "create table t (id serial primary key, n text not null unique); insert into t values (1, 'a'), (2, 'b')",
     "one row only": "create table t (one bool primary key check (one)); insert into t values (true)",

@@ -27,7 +27,7 @@ def candidate_values(conn: Connection, catalog: Catalog, table: Table, column: C
     kind = read_type(conn, column.base_oid)
     if kind.labels:
         return kind.labels
-    checks = [check.expression for check in table.checks if column.name in check.columns]
+    checks = [check.expression for check in table.checks if column.name in (check.columns or table.columns)]
     checks += [check.definition for check in domain_checks(conn, column)]
     text = with_functions(conn, "\n".join([*checks, column.default or "", bound]))
     for pattern in literals(text):

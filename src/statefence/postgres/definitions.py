@@ -106,7 +106,7 @@ def read_triggers(conn: Connection, tables: Iterable[Table]) -> list[Trigger]:
 def with_functions(conn: Connection, text: str) -> str:
     """`text`, followed by the bodies of the user's functions that it calls, however indirectly."""
     seen: set[str] = set()
-    while called := {q or bare.lower() for q, bare in re.findall(r'(?:"([^"]+)"|(\w+))\(', text)} - seen:
+    while called := {q or bare.lower() for q, bare in re.findall(r'(?:"([^"]+)"|(\w+))\s*\(', text)} - seen:
         seen |= called
         text += "".join(f"\n{body}" for (body,) in conn.execute(_FUNCTIONS, [sorted(called)]))
     return text

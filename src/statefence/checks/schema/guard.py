@@ -63,13 +63,16 @@ def check_timing(inquiry: Inquiry) -> Iterator[Finding]:
 
 
 def _guards(spec: Spec, part: Shapes, trigger: Trigger) -> bool:
-    if not any(map(trigger.mentions, (*part.named, *part.inputs))):
-        return False
     alone = frozenset([trigger.name])
+    if any(map(trigger.mentions, (*part.named, *part.inputs))):
+        edges, without = _forbidden(spec, "edges" if spec.edges else "terminal"), Firing()
+    else:
+        # It may protect some other column that a move happens to change. It is the guard only if a promise rests on it.
+        edges, without = _forbidden(spec, spec.guard), part.trials.enabled - alone
     return any(
         accepts_move(part, old, new, alone).verdict == "refused"
-        and accepts_move(part, old, new, frozenset()).verdict == "accepted"
-        for old, new in _forbidden(spec, "edges" if spec.edges else "terminal")
+        and accepts_move(part, old, new, without).verdict == "accepted"
+        for old, new in edges
         if old in part.rows
     )
 

@@ -16,10 +16,11 @@ SHOWN = 8
 
 @dataclass(frozen=True)
 class Gap:
-    """Something that the spec forbids and one part accepts."""
+    """Something that the spec forbids and the table accepts."""
 
-    part: Shapes
     how: str
+    leaves: tuple[str, ...]
+    """The partitions that accept it, unless all do."""
 
 
 class Inquiry:
@@ -40,17 +41,20 @@ class Inquiry:
         self, what: str, ask: Callable[[Shapes, Firing], Answer], *, needs: str | None = None, about: str | None = None
     ) -> Gap | None:
         """Asks each part that can hold the state `needs`. `about` is the state whose probe values would help."""
-        for part in self.parts:
-            if not any(other.rows for other in self.parts) or (needs is not None and needs not in part.rows):
-                continue
+        if not any(part.rows for part in self.parts):
+            return None
+        asked = [part for part in self.parts if needs is None or needs in part.rows]
+        accepting = {}
+        for part in asked:
             answer = ask(part, part.trials.enabled)
             if answer.verdict == "accepted" and not self._wakes(part, ask):
-                return Gap(part, answer.detail)
-            if answer.verdict == "undecided":
+                accepting[str(part.part.leaf)] = answer.detail
+            elif answer.verdict == "undecided":
                 self.doubt(what, answer, about)
-            elif answer.constraint:
-                self.protecting.add(answer.constraint)
-        return None
+            else:
+                self.protecting.update(answer.constraints)
+        leaves = tuple(accepting) if len(accepting) < len(asked) else ()
+        return Gap(next(iter(accepting.values())), leaves) if accepting else None
 
     def doubt(self, what: str, answer: Answer, state: str | None = None) -> None:
         """Keeps one message for each cause."""
@@ -70,9 +74,8 @@ class Inquiry:
         return iter(self._doubts.values())
 
     def where(self, *gaps: Gap) -> str:
-        """Names the partitions, if the table's parts differ."""
-        leaves = list(dict.fromkeys(str(gap.part.part.leaf) for gap in gaps))
-        return f" (in {listed(leaves)})" if len(self.parts) > 1 else ""
+        leaves = list(dict.fromkeys(leaf for gap in gaps for leaf in gap.leaves))
+        return f" (in {listed(leaves)})" if all(gap.leaves for gap in gaps) else ""
 
     def finding(self, what: str, message: str, mend: str, *key: str, column: str | None = None) -> Finding:
         return Finding(

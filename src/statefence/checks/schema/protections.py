@@ -23,11 +23,9 @@ def check_valid(inquiry: Inquiry, conn: Connection) -> Iterator[Finding]:
     state = set(inquiry.parts[0].inputs)
     for table in dict.fromkeys([stored.table, *(shapes.part.leaf for shapes in inquiry.parts)]):
         for name, not_null, columns in conn.execute(_NOT_VALID, [table.oid]).fetchall():
-            if (
-                state & set(inputs(table, columns))
-                or name in inquiry.protecting
-                or (not_null and columns[0] in required)
-            ):
+            reads = set(inputs(table, columns))
+            promised = (reads & state and (reads <= state or reads & implied)) or (not_null and reads <= required)
+            if promised or name in inquiry.protecting:
                 column = next((column for column in columns if column in implied), None)
                 found.setdefault(name, (f"TABLE {table.sql}", column))
     for check in domain_checks(conn, stored.column) if stored.column else ():

@@ -68,7 +68,7 @@ def _accepts(shapes: Shapes, want: Want, goal: str, state: str | None, firing: F
         start = shapes.moved(old, state) if state and old != state else shapes.rows[old]
         row = start if isinstance(start, Unbuilt) else shapes.builder.build(want, start)
         if not isinstance(row, Unbuilt):
-            if shapes.trials.run(shapes.trials.insert(row, goal), firing) is None:
+            if any(shapes.trials.run(write, firing) is None for write in shapes.inserts(row, goal)):
                 return Answer("accepted", "INSERT")
             rows[old] = row
         elif not rows:
@@ -133,10 +133,10 @@ def _about_state(shapes: Shapes, unbuilt: Unbuilt, state: str) -> bool:
     if shapes.builder.pools.fitting(shapes.column, [state]) != [state]:
         return True
     solver = shapes.builder.solver
-    if unbuilt.check is None or solver.reads(unbuilt.check) == shapes.inputs:
-        return unbuilt.check is not None
+    if unbuilt.checks and all(solver.asks_only_presence(name, unbuilt.checks) for name in unbuilt.columns):
+        return True
     keys = {key.name for key in shapes.part.leaf.foreign_keys if shapes.column in key.columns}
-    return unbuilt.check.name in keys or solver.excludes(unbuilt.check, {shapes.column: state})
+    return any(check.name in keys or solver.excludes(check, {shapes.column: state}) for check in unbuilt.checks[:1])
 
 
 def _treats_as_unknown(shapes: Shapes, state: str) -> bool:

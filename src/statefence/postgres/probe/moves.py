@@ -6,6 +6,7 @@ from functools import partial
 from statefence.postgres.catalog import literal, quote
 from statefence.postgres.probe.rows import Unbuilt
 from statefence.postgres.probe.shapes import Shapes
+from statefence.postgres.probe.solver import Row
 from statefence.postgres.probe.trials import Answer, Firing, Trial, Write
 
 
@@ -14,14 +15,17 @@ def accepts_move(shapes: Shapes, old: str, new: str, firing: Firing) -> Answer:
     row = shapes.moved(old, new)
     if isinstance(row, Unbuilt):
         return Answer.of(row, refused=row.refused)
-    ways = [edge for edge in entries(shapes, new) if edge != (old, new)]
-    # Where nothing else leads to `new`, or the triggers know only states, any legal move shows that they can be passed.
-    if not ways or not shapes.watched:
-        ways += [edge for state in shapes.subject.states for edge in entries(shapes, state) if edge != (old, new)]
-    ways = ways or [(state, state) for state in shapes.rows]
+
+    def ways() -> Iterator[tuple[str, str]]:
+        yield from (own := [edge for edge in entries(shapes, new) if edge != (old, new)])
+        # Where nothing else leads to `new`, or the triggers know only states, any legal move shows that they give way.
+        if not own or not shapes.watched:
+            others = (edge for state in shapes.subject.states for edge in entries(shapes, state) if edge != (old, new))
+            yield next(others, (new, new) if new in shapes.rows else (old, old))
+            yield from others
 
     def controls(number: int) -> Iterator[Write]:
-        return (write for edge in ways for write in moves(shapes, *edge, [number]))
+        return (write for edge in ways() for write in moves(shapes, *edge, [number]))
 
     trials = [Trial(write, partial(controls, number)) for number, write in enumerate(moves(shapes, old, new))]
     if (usual := shapes.rows.get(new)) and (kept := {n: v for n, v in usual.items() if n in shapes.watched}):
@@ -31,25 +35,31 @@ def accepts_move(shapes: Shapes, old: str, new: str, firing: Firing) -> Answer:
 
 def accepts_edit(shapes: Shapes, state: str, firing: Firing) -> Answer:
     """Whether an UPDATE that keeps `state` can change any other column. It names the state too, as an ORM's does."""
-    others = [other for other in shapes.rows if other not in shapes.subject.terminal]
+    endings = [write for edge in entries(shapes, state) for write in moves(shapes, *edge)]
 
-    def edit(old: str, name: str | None = None, value: str | None = None) -> Write:
-        if name is None:
-            return shapes.update(old, shapes.rows[old], shapes.among([old]))
-        wanted = f"{literal(value)}::{shapes.part.leaf.columns[name].type}::text"
-        goal = f"{shapes.among([old])} and {quote(name)}::text = {wanted}"
-        return shapes.update(old, {**shapes.rows[old], name: value}, goal)
+    def edit(old: str, change: Row, variant: int = 0) -> Write:
+        columns = shapes.part.leaf.columns
+        stored = (
+            f"{quote(name)}::text = {literal(value)}::{columns[name].type}::text" for name, value in change.items()
+        )
+        goal = " and ".join([shapes.among([old]), *stored])
+        return shapes.update(old, {**shapes.rows[old], **change}, goal, variant=variant)
 
-    def controls(*change: str | None) -> Iterator[Write]:
-        yield from (edit(other, *change) for other in others)
-        yield from (write for edge in entries(shapes, state) for write in moves(shapes, *edge))
+    def controls(change: Row) -> list[Write]:
+        # A trigger that also keeps rows out of the state minds the probe row, and not that it has ended.
+        return endings or [edit(other, change) for other in shapes.rows if other not in shapes.subject.terminal]
 
-    trials = []
-    for name, row in shapes.changes(state):
-        trials.append(Trial(edit(state, name, row[name]), partial(controls, name, row[name])))
-        if shapes.trials.run(trials[-1].write, firing) is None:
+    changes: list[Row] = []
+    for change in shapes.changes(state):
+        changes.append(change)
+        if shapes.trials.run(edit(state, change), firing) is None:
             return Answer("accepted")
-    return shapes.trials.judge(trials or [Trial(edit(state), controls)], firing, ["old"])
+    trials = [
+        Trial(edit(state, change, variant), partial(controls, change))
+        for variant in shapes.variants
+        for change in changes or [{}]
+    ]
+    return shapes.trials.judge(trials, firing, ["old"])
 
 
 def entries(shapes: Shapes, state: str) -> list[tuple[str, str]]:

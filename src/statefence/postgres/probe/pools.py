@@ -37,6 +37,10 @@ class ColumnPools:
             self._pools[name, wanted] = [v for v in self.fitting(name, candidates, wanted) if v is not None]
         return self._pools[name, wanted]
 
+    def listed(self, name: str) -> bool:
+        """Whether the column takes only a few values, as an enum does."""
+        return len(self.values(name, DISTINCT)) < DISTINCT
+
     def nullable(self, name: str) -> bool:
         column = self._table.columns[name]
         return not column.not_null and (column.type_oid == column.base_oid or bool(self.fitting(name, [None], 1)))
@@ -78,7 +82,11 @@ class ColumnPools:
                     found += self._candidates(parent, target, (), DISTINCT)[DISTINCT // 2 :]
                 if found:
                     break
-        texts = [check.expression for check in (*conditions, *table.checks) if column.name in check.columns]
+        texts = [
+            check.expression
+            for check in (*conditions, *table.checks)
+            if column.name in (check.columns or table.columns)
+        ]
         text = with_functions(conn, "\n".join(texts + [check.definition for check in domain_checks(conn, column)]))
         spread = MAX_POOL if "satisfies_hash_partition" in text else DISTINCT
         hints = [] if spread > DISTINCT else literals(text)

@@ -43,7 +43,8 @@ class Unbuilt:
     message: str
     refused: bool = False
     """A type or a constraint refuses what was wanted, however the other columns were varied."""
-    check: Check | None = None
+    checks: tuple[Check, ...] = ()
+    """The CHECK that could not be satisfied, and then its allies."""
 
 
 class Workshop:
@@ -206,7 +207,8 @@ class RowBuilder:
 
     def _stuck(self, stuck: Stuck, message: str) -> Unbuilt:
         empty = tuple(name for name in stuck.columns if not self.pools.values(name))
-        return Unbuilt(self._table, empty or stuck.columns, message, stuck.thorough and not empty, stuck.check)
+        checks = (stuck.check, *stuck.allies)
+        return Unbuilt(self._table, empty or stuck.columns, message, stuck.thorough and not empty, checks)
 
     def _shifted(self, row: Row, columns: Collection[str], turn: int) -> Row:
         bound = self.part.bound.columns if self.part.bound and len(columns) > 1 else ()

@@ -76,13 +76,18 @@ class Shapes:
     def insert(self, state: str) -> Write:
         return self.trials.insert(self.rows[state], self.among([state]))
 
+    def inserts(self, row: Row, goal: str) -> Iterator[Write]:
+        """Inserts of `row`: as it is, and then with other values in the columns that a trigger names."""
+        yield self.trials.insert(row, goal)
+        yield from (self.trials.insert({**row, **side.values}, goal) for side in self._variants)
+
     def update(self, state: str, new: Row, goal: str, *, named: bool = True, variant: int = 0) -> Write:
         """Turns the row of `state` into `new`. With `named`, it sets the state's column even to the same value."""
         side = self._variants[variant] if variant else Variant()
         old, new = side.apply(self.rows[state], new, self.subject.null.get(state, ()))
         start = (state, variant if side.earlier else 0)
         if start not in self._setups:
-            self._setups[start] = self.trials.setup(old, self.among([state]))
+            self._setups[start] = self.trials.setup(old, self.among([state]), self._endings(state, old))
         return self.trials.update(self._setups[start], old, new, goal, self.inputs if named else ())
 
     def moved(self, old: str, new: str) -> Row | Unbuilt:
@@ -92,26 +97,26 @@ class Shapes:
             for sibling in self.siblings if self._wanders else ():
                 if isinstance(row, Unbuilt) and new in sibling.rows:
                     row = self._build(sibling.builder, new, self.rows[old])
-            self._moved[old, new] = row
+            self._moved[old, new] = self.rows.get(new, row) if isinstance(row, Unbuilt) else row
         return self._moved[old, new]
 
     @property
     def variants(self) -> range:
         return range(len(self._variants))
 
-    def changes(self, state: str) -> Iterator[tuple[str, Row]]:
-        """The row of `state` with one other column changed, for each column that allows it."""
+    def changes(self, state: str) -> Iterator[Row]:
+        """For each other column of the row of `state`, another value that the constraints allow it."""
         row = self.rows[state]
         for name in sorted(self._loose, key=lambda name: row[name] is not None):
             for value in [value for value in self.builder.pools.values(name, 4) if value != row[name]][:1]:
-                changed = self.builder.build(Want({**row, name: value}) | self.holding(state))
-                if not isinstance(changed, Unbuilt):
-                    yield name, changed
+                if not isinstance(self.builder.build(Want({**row, name: value}) | self.holding(state)), Unbuilt):
+                    yield {name: value}
 
     @cached_property
     def watched(self) -> list[str]:
         """The columns, beside the state and the key, that a trigger on UPDATE names."""
-        return [name for name in self._loose if mentions(self._sources, name)]
+        source = "\n".join(trigger.source for trigger in self.trials.triggers if trigger.on_update)
+        return [name for name in self._loose if mentions(source, name)]
 
     @cached_property
     def _loose(self) -> list[str]:
@@ -119,18 +124,22 @@ class Shapes:
         return [name for name in self.builder.plain if name not in fixed and not self.part.leaf.columns[name].identity]
 
     @cached_property
-    def _sources(self) -> str:
-        return "\n".join(trigger.source for trigger in self.trials.triggers if trigger.on_update)
-
-    @cached_property
     def _variants(self) -> list[Variant]:
-        return side_changes(self.builder, self.watched, self._sources)
+        source = "\n".join(trigger.source for trigger in self.trials.triggers)
+        return side_changes(self.builder, [name for name in self._loose if mentions(source, name)], source)
 
     @cached_property
     def _wanders(self) -> bool:
         """Whether a change of state may move a row to another partition."""
         bound = self.part.bound
         return bound is not None and bool(set(bound.columns) & set(varied_columns(self.subject)))
+
+    def _endings(self, state: str, row: Row) -> Iterator[Write]:
+        """Updates that end a row, on which a BEFORE trigger may stamp what the guard then looks for."""
+        subject = self.subject
+        if state in subject.terminal and any(t.before_row and t.on_update for t in self.trials.triggers):
+            open_ = (old for old in self.rows if old not in subject.terminal)
+            yield from (self.update(old, row, self.among([state])) for old in open_)
 
     def _build(self, builder: RowBuilder, state: str, start: Row) -> Row | Unbuilt:
         subject = self.subject

@@ -25,6 +25,8 @@ class Stuck:
     check: Check
     columns: tuple[str, ...]
     """The columns that were varied."""
+    allies: tuple[Check, ...] = ()
+    """The CHECKs that tie those columns together."""
     thorough: bool = True
     """Whether each of them was tried both NULL and filled, in every combination."""
 
@@ -75,6 +77,15 @@ class Solver:
         plan = self._sandbox.attempt(f"explain select from {source} where ({check.expression}) is not false")
         return not isinstance(plan, Refusal) and any("One-Time Filter: false" in line for (line,) in plan)
 
+    def asks_only_presence(self, name: str, checks: Sequence[Check]) -> bool:
+        """Whether `checks` ask nothing of a column but whether it is NULL, so that two values try it in full."""
+        tested = rf'(?<!\w)"?{re.escape(name)}"? IS (NOT )?NULL'
+        return all(
+            name in check.columns and not mentions(re.sub(tested, "", check.expression), name)
+            for check in checks
+            if name in self.reads(check)
+        )
+
     def reads(self, check: Check) -> tuple[str, ...]:
         if check not in self._inputs:
             # A CHECK on the whole row lists no column.
@@ -92,26 +103,33 @@ class Solver:
     ) -> Row | Stuck:
         """Varies the columns of `check`; then, ring by ring, those of the CHECKs that stand in the way."""
         free: tuple[str, ...] = ()
-        ring, thorough = [check], True
+        ring, within = [check], [check]
         while (wider := tuple(dict.fromkeys(c for k in ring for c in self.reads(k) if c not in fixed))) != free:
             free = wider
             ring += [other for other in checks if other not in ring and set(self.reads(other)) & set(free)]
             pools = _trimmed({name: self._choices(name, row[name], pool(name), ring) for name in free})
-            thorough = prod(map(len, pools.values())) <= MAX_COMBINATIONS
-            if found := self._search(row, pools, ring) if thorough else self._descend(row, pools, ring):
+            if _size(pools) > MAX_COMBINATIONS:
+                pools = self._pruned(pools, check, {name: row[name] for name in fixed})
+            if _size(pools) > MAX_COMBINATIONS:
+                return Stuck(check, free, thorough=False)
+            if found := self._search(row, pools, ring):
                 return found
             within = [other for other in ring if set(self.reads(other)) <= {*free, *fixed}]
-            if thorough and len(within) < len(ring) and not self._search(row, pools, within):
+            if len(within) < len(ring) and not self._search(row, pools, within):
                 break
-        return Stuck(check, free, thorough)
+        return Stuck(check, free, tuple(other for other in within if len(other.columns) > 1))
+
+    def _pruned(self, pools: Pools, check: Check, known: Row) -> Pools:
+        """Without the values that `check` rules out, whatever the other columns hold."""
+        return {
+            name: [value for value in pool if not self.excludes(check, {**known, name: value})]
+            for name, pool in pools.items()
+        }
 
     def _choices(self, name: str, now: str | None, pool: list[str | None], checks: Sequence[Check]) -> list[str | None]:
         choices = list(dict.fromkeys([now, *pool] if now is not None or None in pool else pool))
-        tested = rf'(?<!\w)"?{re.escape(name)}"? IS (NOT )?NULL'
-        readers = [check for check in checks if name in self.reads(check) and self.reads(check) != (name,)]
-        if readers and all(
-            name in check.columns and not mentions(re.sub(tested, "", check.expression), name) for check in readers
-        ):
+        readers = [check for check in checks if self.reads(check) != (name,)]
+        if any(name in self.reads(check) for check in readers) and self.asks_only_presence(name, readers):
             # Only its presence matters, and every value of the pool satisfies its own CHECKs.
             return choices[: 3 if now not in pool else 1 + (None in pool)]
         return choices
@@ -134,12 +152,6 @@ class Solver:
                 return single
         return None
 
-    def _descend(self, row: Row, pools: Pools, checks: Sequence[Check]) -> Row | None:
-        """Too many columns to try every combination: tries changing one or all."""
-        options = [{name: pool[: 1 + (name == changed)] for name, pool in pools.items()} for changed in pools]
-        options.append({name: pool[-1:] for name, pool in pools.items()})
-        return next(filter(None, (self._search(row, option, checks) for option in options)), None)
-
     def _source(self, row: Row, pools: Pools, checks: Sequence[Check]) -> str:
         """A FROM item, under the table's name, with one row for each combination of the `pools`."""
         read = {name for check in checks for name in self.reads(check)}
@@ -159,7 +171,11 @@ class Solver:
         return f"{literal(value)}::{self._table.columns[name].type}"
 
 
+def _size(pools: Pools) -> int:
+    return prod(map(len, pools.values()))
+
+
 def _trimmed(pools: Pools) -> Pools:
-    while prod(map(len, pools.values())) > MAX_COMBINATIONS and len(longest := max(pools.values(), key=len)) > 2:
+    while _size(pools) > MAX_COMBINATIONS and len(longest := max(pools.values(), key=len)) > 2:
         longest.pop()
     return pools

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from statefence.postgres.catalog import Table, literal, quote
@@ -23,15 +24,15 @@ class Answer:
     verdict: Literal["accepted", "refused", "undecided"]
     detail: str = ""
     """How it got in, or the error that kept it out."""
-    constraint: str | None = None
+    constraints: tuple[str, ...] = ()
     table: Table | None = None
     """With `columns`: where supplied values might decide it."""
     columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, unbuilt: Unbuilt, *, refused: bool) -> "Answer":
-        name = unbuilt.check.name if unbuilt.check else None
-        return cls("refused" if refused else "undecided", unbuilt.message, name, unbuilt.table, unbuilt.columns)
+        names = tuple(check.name for check in unbuilt.checks)
+        return cls("refused" if refused else "undecided", unbuilt.message, names, unbuilt.table, unbuilt.columns)
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,11 @@ class Trials:
         """`goal` is SQL that is true of the stored row. What RETURNING says serves if a trigger changed the key."""
         return Write(f"{self._builder.insert(row, goal)} {self._read(goal, row)}")
 
-    def setup(self, row: Row, goal: str) -> str:
-        """Statements that put `row` there: past the triggers only if they would not store it."""
-        found = self._sandbox.attempt(f"{self._builder.insert(row)} {self._read(goal, row)}")
-        return self._builder.insert(row) if found == [(True,)] else self._builder.plant(row)
+    def setup(self, row: Row, goal: str, ways: Iterable[Write] = ()) -> str:
+        """Statements that put `row` there: by INSERT, else by one of the `ways`, else past the triggers."""
+        insert = Write(f"{self._builder.insert(row)} {self._read(goal, row)}")
+        stored = (way for way in chain([insert], ways) if self.run(way, self.enabled) is None)
+        return next((f"{way.setup}{way.statements};" for way in stored), self._builder.plant(row))
 
     def update(self, setup: str, old: Row, new: Row, goal: str, named: Sequence[str] = ()) -> Write:
         """Sets the columns that differ, and those `named`."""
@@ -105,7 +107,7 @@ class Trials:
             tested = [(trial, refusal) for trial, refusal in refused if not refusal.declarative] or refused[:1]
             for trial, refusal in tested:
                 if self._traced(trial, refusal, firing):
-                    return Answer("refused", refusal.message, refusal.constraint)
+                    return Answer("refused", refusal.message)
             trial, refusal = tested[0]
             trigger = self.culprit(trial.write, firing)
             if trigger is None:

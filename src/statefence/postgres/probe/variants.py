@@ -49,7 +49,8 @@ def side_changes(builder: RowBuilder, watched: Sequence[str], source: str) -> li
     for name in watched:
         compared = literals(" ".join(re.findall(_COMPARED.format(re.escape(name)), source)))
         near = [value for text in compared for value in neighbours(text) or [text]][:MAX_COMPARED]
-        usual = [] if name in whole else pools.values(name, 2)
+        usual = pools.values(name, MAX_COMPARED if pools.listed(name) else 2)
+        usual = usual if pools.listed(name) or name not in whole else []
         values = [
             value for value in dict.fromkeys([*usual, *pools.fitting(name, near)]) if value != builder.plain[name]
         ]
