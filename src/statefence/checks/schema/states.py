@@ -86,9 +86,7 @@ def _undeclared(inquiry: Inquiry, conn: Connection, catalog: Catalog) -> Iterato
     if gaps:
         how = next(iter(gaps.values())).how
         values = listed([literal(value) for value in gaps])
-        message = (
-            f"{inquiry.target} accepts {values}, which is no declared state, by {how}{inquiry.where(*gaps.values())}."
-        )
+        message = f"{inquiry.target} accepts {values}, which the spec lacks, by {how}{inquiry.where(*gaps.values())}."
         check = f"CHECK ({quote(column.name)} IN ({', '.join(map(literal, declared))}))"
         mend = f"Add {check}" + (", or declare the state." if gaps.keys() <= set(named) else ".")
         yield inquiry.finding("extra-state", message, mend, "states")
