@@ -137,6 +137,11 @@ class Stored:
         """SQL for the stored value of the state, as text, in a query on the table under its own name."""
         return f"{quote(self.column.name) if self.column else expression(self.spec.expression or '').text}::text"
 
+    def in_states(self, states: Iterable[str]) -> str:
+        """A SQL predicate on the table: the row is in one of `states`."""
+        values = ", ".join(literal(self.spec.states[state]) for state in states)
+        return f"{self.state} in ({values})" if values else "false"
+
 
 @dataclass(frozen=True)
 class Catalog:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from statefence.suite.coverage import Coverage
 from statefence.suite.errors import Place
 
 
@@ -33,7 +34,18 @@ class Finding:
     """The steps, sample rows or states that show it."""
     trace: str | None = None
     """The path of the saved trace."""
+    unsaved_trace: str | None = None
+    """The text of a trace, which the engine saves."""
     flaky: bool = False
+
+    @property
+    def cause(self) -> tuple[str | None, ...]:
+        """Findings of a walk or a race that share this are one fault, however the steps came about."""
+        family, _, what = self.rule.partition("/")
+        if family not in ("walk", "race"):
+            return self.rule, self.lifecycle, self.event, self.column, self.field, self.invariant, self.message
+        event = None if self.invariant else self.event
+        return what, self.lifecycle, event, self.column, self.field, self.invariant
 
 
 @dataclass(frozen=True)
@@ -61,5 +73,5 @@ class Progress:
     total: int
 
 
-Result = Finding | Undecided | Note | Table | Progress
+Result = Finding | Undecided | Note | Table | Progress | Coverage
 """What a check yields. The engine applies waivers and gives the verdict."""

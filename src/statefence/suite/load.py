@@ -35,6 +35,10 @@ class Suite:
     def waivers(self) -> list[tuple[Waiver, Place]]:
         return [(waiver, self.place("waivers", index)) for index, waiver in enumerate(self.settings.waivers)]
 
+    def filed_under(self, lifecycle: str | None) -> str:
+        """What belongs to no lifecycle goes with the first, so that the runs for each add up to the whole gate."""
+        return lifecycle if lifecycle is not None and lifecycle in self.specs else next(iter(self.specs))
+
     def waiver_of(self, finding: Finding) -> Waiver | None:
         return next((waiver for waiver in self.settings.waivers if waiver.covers(finding)), None)
 

@@ -27,6 +27,10 @@ class Statement:
     text: str
     parameters: tuple[str, ...] = ()
 
+    def as_written(self) -> str:
+        names = {f" ${number}": f":{name}" for number, name in enumerate(self.parameters, 1)}
+        return re.sub(r" \$\d+", lambda number: names.get(number[0], number[0]), self.text)
+
 
 def statements(text: str) -> tuple[Statement, ...]:
     """The statements of an event's `sql`."""
@@ -71,8 +75,12 @@ def one_select(text: str) -> str:
 
 def relations(text: str) -> tuple[str, ...]:
     """The unqualified names of the relations that a query reads, in order of appearance."""
-    found = sorted(postgast.find_nodes(parse(text), nodes.RangeVar), key=lambda node: node.location)
-    return tuple(dict.fromkeys(node.relname for node in found))
+    return tuple(dict.fromkeys(name[-1] for name in qualified_relations(parse(text))))
+
+
+def qualified_relations(tree: nodes.ParseResult) -> list[tuple[str, ...]]:
+    found = sorted(postgast.find_nodes(tree, nodes.RangeVar), key=lambda node: node.location)
+    return [(node.schemaname, node.relname) if node.schemaname else (node.relname,) for node in found]
 
 
 def parse(text: str) -> nodes.ParseResult:

@@ -1,0 +1,3 @@
+from statefence.cli import main
+
+main()

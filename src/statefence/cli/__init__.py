@@ -1,0 +1,42 @@
+"""The command line. Each command parses its options, runs the engine, and hands the events to reporters."""
+
+import signal
+from typing import Annotated
+
+import typer
+
+from statefence.cli import check, replay
+
+app = typer.Typer(
+    help="Finds out whether the status columns in a PostgreSQL database behave as their owners believe.",
+    epilog="Exit status: 0 nothing found; 1 findings; 2 could not run, or could not decide.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (check.check, replay.replay):
+    app.command()(command)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"statefence {version('statefence')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    app()

@@ -1,0 +1,90 @@
+"""Explores one scratch database, a unit of work at a time. The command line, pytest and workers all use it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import psycopg
+
+from statefence.postgres.database import Database
+from statefence.steps.executor import Executor
+from statefence.steps.trace import Trace
+from statefence.suite.coverage import Coverage
+from statefence.suite.errors import CannotRun
+from statefence.suite.findings import Result
+from statefence.suite.load import Suite
+from statefence.walk import budget, draws
+from statefence.walk.corpus import Corpus
+from statefence.walk.explorer import Causes, Explorer
+from statefence.walk.machines import Machine, load_machines, run_machine
+from statefence.walk.races import Races
+from statefence.walk.replay import replay
+from statefence.walk.table import table
+from statefence.walk.walks import survey, walk
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One phase for one lifecycle. What it does depends on nothing but these fields and the suite."""
+
+    phase: str
+    lifecycle: str
+    seed: int
+    traces: tuple[tuple[str, Trace], ...] = ()
+    """To run first, each with its file."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    corpus: Corpus
+    results: tuple[Result, ...]
+
+
+class Session:
+    def __init__(self, suite: Suite, database: Database, stack: ExitStack, *, races: bool) -> None:
+        self._database = database
+        self.executor = Executor(suite, database, stack, races=races)
+        stack.enter_context(draws.contained())
+        self.machines: list[Machine] = load_machines(suite)
+        self.surveys: dict[str, Survey] = {}
+        self._known: Causes = {}
+
+    def results(self, unit: Unit) -> Iterator[Result]:
+        try:
+            for file, trace in unit.traces:
+                yield from replay(self.executor, trace, file, self.machines)
+            if unit.phase != "replay":
+                yield from self._explore(unit)
+        except psycopg.OperationalError as error:
+            raise ServerLost(f"The scratch database stopped answering: {self._database.redact(str(error))}") from None
+
+    def _explore(self, unit: Unit) -> Iterator[Result]:
+        executor, name = self.executor, unit.lifecycle
+        if steps := budget.steps(executor.system, name):
+            yield from self._survey(name, steps)
+            explorer = Explorer(executor, [name], self._known, self.surveys[name].corpus)
+            if unit.phase == "table":
+                yield from table(explorer, name)
+            elif unit.phase == "walk":
+                yield from walk(explorer, unit.seed, steps, name)
+            else:
+                yield from Races(explorer, name, unit.seed, budget.schedules(executor.system, name)).run()
+        for machine in self.machines if unit.phase == "walk" else ():
+            if machine.lifecycles[0] == name:
+                corpus = self.surveys[name].corpus if steps else None
+                explorer = Explorer(executor, machine.lifecycles, self._known, corpus)
+                yield from run_machine(machine, explorer, draws.derive(unit.seed, machine.name) % 2**32)
+
+    def _survey(self, lifecycle: str, steps: int) -> Iterator[Result]:
+        if known := self.surveys.get(lifecycle):
+            yield from known.results
+            return
+        explorer, results = Explorer(self.executor, [lifecycle], self._known), []
+        for result in survey(explorer, steps):
+            results.append(replace(result, steps=0, seconds=0.0) if isinstance(result, Coverage) else result)
+            yield result
+        self.surveys[lifecycle] = Survey(explorer.corpus, tuple(results))
+
+
+class ServerLost(CannotRun):
+    pass

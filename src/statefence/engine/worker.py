@@ -1,0 +1,42 @@
+"""The program of a worker process. It takes units from a socket and sends back their results."""
+
+import signal
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from statefence.engine.session import Session
+from statefence.engine.workers import Briefing, Done
+from statefence.postgres.cleanup import cleanup
+from statefence.suite.errors import CannotRun
+from statefence.suite.load import load_suite
+
+
+def work(pipe: Connection) -> None:
+    briefing: Briefing = pipe.recv()
+    with cleanup() as stack:
+        session: Session | CannotRun
+        try:
+            session = Session(
+                load_suite(briefing.root, postgres="local"), briefing.database, stack, races=briefing.races
+            )
+        except CannotRun as error:
+            session = error
+        while True:
+            unit, survey = pipe.recv()
+            try:
+                if isinstance(session, CannotRun):
+                    raise session
+                if survey:
+                    session.surveys[unit.lifecycle] = survey
+                for result in session.results(unit):
+                    pipe.send(result)
+                pipe.send(Done(session.surveys.get(unit.lifecycle)))
+            except CannotRun as error:
+                pipe.send(error)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+        work(Connection(int(sys.argv[1])))

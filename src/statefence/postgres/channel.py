@@ -1,0 +1,202 @@
+"""A connection that sends prepared statements in batches, one round trip each, straight through libpq."""
+
+import json
+import re
+import select
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import psycopg
+from psycopg import pq
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq.abc import PGresult
+
+from statefence.postgres.catalog import Connection
+
+UNKNOWN, BOOL, INT8, INT4, TEXT, NUMERIC = 0, 16, 20, 23, 25, 1700
+JSON_TYPES = (114, 3802)
+
+_FAILED = (pq.ExecStatus.FATAL_ERROR, pq.ExecStatus.PIPELINE_ABORTED)
+_SYNC = pq.ExecStatus.PIPELINE_SYNC
+_numbers = count(1)
+
+
+class Query:
+    """A statement that each channel prepares once. `types` are the oids of its parameters."""
+
+    __slots__ = ("name", "text", "types")
+
+    def __init__(self, text: str, types: Sequence[int] = ()) -> None:
+        self.name = b"statefence_%d" % next(_numbers)
+        self.text = text
+        self.types = tuple(types)
+
+
+Request = tuple[Query, Sequence[bytes | None] | None]
+BEGIN: Request = (Query("begin"), None)
+COMMIT: Request = (Query("commit"), None)
+ROLLBACK: Request = (Query("rollback"), None)
+
+
+@dataclass(frozen=True)
+class Description:
+    query: Query
+    columns: dict[str, int]
+    """The name and type of each column that it returns."""
+
+
+class Channel:
+    """Owns `conn` and keeps it in pipeline mode, so psycopg's own methods no longer work on it."""
+
+    def __init__(self, conn: Connection) -> None:
+        conn.execute("set client_encoding = 'UTF8'; set datestyle = 'ISO'; set intervalstyle = 'postgres'")
+        self._conn = conn
+        self._pgconn = conn.pgconn
+        self._values = Transformer(conn)
+        self._prepared: set[Query] = set()
+        self._preparing: list[Query | None] = []
+        self._results: list[PGresult] = []
+        self._owes_rollback = False
+        self._skip = 0
+        self.socket = self._pgconn.socket
+        self.pid = self._pgconn.backend_pid
+        self._readable = select.poll()
+        self._readable.register(self.socket, select.POLLIN)
+        self._pgconn.nonblocking = 0
+        self._pgconn.enter_pipeline_mode()
+
+    def close(self) -> None:
+        self._conn.close()
+
+    def roll_back_later(self) -> None:
+        """Saves a round trip: ROLLBACK goes with the next batch. Call `release` before anyone else needs the locks."""
+        self._owes_rollback = True
+
+    def release(self) -> None:
+        if self._owes_rollback:
+            self.exchange(())
+
+    def send(self, batch: Sequence[Request]) -> None:
+        """Sends `batch`. Outside BEGIN and COMMIT it is one transaction, and an error skips the rest of it."""
+        pgconn = self._pgconn
+        self._skip, self._owes_rollback = self._owes_rollback, False
+        for query, values in (ROLLBACK, *batch) if self._skip else batch:
+            if query not in self._prepared and query not in self._preparing:
+                pgconn.send_prepare(query.name, query.text.encode(), query.types)
+                self._preparing.append(query)
+            pgconn.send_query_prepared(query.name, values)
+            self._preparing.append(None)
+        pgconn.pipeline_sync()
+
+    def poll(self) -> list[PGresult] | None:
+        """One result for each request of the batch that was sent, once they have all come."""
+        pgconn = self._pgconn
+        pgconn.consume_input()
+        while not pgconn.is_busy():
+            if (result := pgconn.get_result()) is None:
+                if pgconn.status == pq.ConnStatus.BAD:
+                    raise psycopg.OperationalError(pgconn.get_error_message())
+            elif result.status == _SYNC:
+                return self._answers()[self._skip :]
+            else:
+                self._results.append(result)
+        return None
+
+    def exchange(self, batch: Sequence[Request]) -> list[PGresult]:
+        self.send(batch)
+        while True:
+            self._readable.poll()
+            if (results := self.poll()) is not None:
+                return results
+
+    def run(self, *batch: Request) -> list[PGresult]:
+        """Like `exchange`, but raises the first error."""
+        results = self.exchange(batch)
+        if error := failure(results):
+            raise error
+        return results
+
+    def rows(self, result: PGresult) -> list[dict[str, Any]]:
+        """The rows of `result`, as Python values by column name."""
+        names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
+        self._values.set_pgresult(result)
+        return [dict(zip(names, row, strict=True)) for row in self._values.load_rows(0, result.ntuples, tuple)]
+
+    def dump(self, value: Any, oid: int) -> bytes | None:
+        """`value` as the text of a parameter whose type is `oid`."""
+        if value is None:
+            return None
+        if type(value) is int or type(value) is str:
+            return str(value).encode()
+        if oid in JSON_TYPES or isinstance(value, dict):
+            return json.dumps(value, default=str).encode()
+        dumped = self._values.get_dumper(value, PyFormat.TEXT).dump(value)
+        return None if dumped is None else bytes(dumped)
+
+    def _answers(self) -> list[PGresult]:
+        results, preparing = self._results, self._preparing
+        self._results, self._preparing = [], []
+        if not any(preparing):
+            return results
+        answers: list[PGresult] = []
+        refused = None
+        for query, result in zip(preparing, results, strict=True):
+            if query is None:
+                answers.append(refused or result)
+                refused = None
+            elif result.status in _FAILED:
+                refused = result
+            else:
+                self._prepared.add(query)
+        return answers
+
+
+def failure(results: Sequence[PGresult]) -> psycopg.Error | None:
+    """The error that stopped a batch, as the exception that psycopg would raise."""
+    if results[-1].status not in _FAILED:
+        return None
+    return _error(next(result for result in results if result.status in _FAILED))
+
+
+def describe(conn: Connection, text: str, types: Sequence[int] = ()) -> Description:
+    """Has the server check `text`, inside the open transaction of `conn`.
+
+    Parameters take the `types` of their values, as literals would. Where the statement wants others, such as a
+    smallint or an enum, the server chooses, and one that it cannot place keeps its own type or becomes text.
+    """
+    errors = []
+    for first in dict.fromkeys((tuple(types), (UNKNOWN,) * len(types))):
+        chosen = list(first)
+        while True:
+            try:
+                with conn.transaction():
+                    return _describe(conn, text, chosen)
+            except psycopg.Error as error:
+                number = re.search(r"\$(\d+)", str(error)) if error.sqlstate == "42P18" else None
+                if not number or chosen[index := int(number[1]) - 1] != UNKNOWN:
+                    errors.append(error)
+                    break
+                chosen[index] = types[index] or TEXT
+    raise errors[0]
+
+
+def _describe(conn: Connection, text: str, types: Sequence[int]) -> Description:
+    if (prepared := conn.pgconn.prepare(b"", text.encode(), types)).status in _FAILED:
+        raise _error(prepared)
+    shape = conn.pgconn.describe_prepared(b"")
+    query = Query(text, [shape.param_type(index) for index in range(shape.nparams)])
+    return Description(query, {(shape.fname(i) or b"").decode(): shape.ftype(i) for i in range(shape.nfields)})
+
+
+def _error(result: PGresult) -> psycopg.Error:
+    fields = (pq.DiagnosticField.SQLSTATE, pq.DiagnosticField.MESSAGE_PRIMARY, pq.DiagnosticField.MESSAGE_HINT)
+    sqlstate, message, hint = ((result.error_field(field) or b"").decode(errors="replace") for field in fields)
+    try:
+        kind = psycopg.errors.lookup(sqlstate)
+    except KeyError:
+        kind = psycopg.DatabaseError if sqlstate else psycopg.OperationalError
+    error = kind(f"{message or result.get_error_message()}{'. ' + hint.rstrip('.') if hint else ''}")
+    error.sqlstate = sqlstate or None
+    return error

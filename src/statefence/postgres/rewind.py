@@ -1,0 +1,50 @@
+"""Shows the data as it would be without some logged changes, in a transaction that is rolled back."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+
+from statefence.postgres.bypass import Bypass
+from statefence.postgres.catalog import Catalog, Table, quote
+from statefence.postgres.changelog import Change
+from statefence.postgres.channel import BEGIN, ROLLBACK, Channel, Query, Request
+
+
+@contextmanager
+def rewound(channel: Channel, catalog: Catalog, bypass: Bypass, changes: Sequence[Change]) -> Iterator[None]:
+    """Raises IntegrityError where the constraints allow no such data."""
+    undo = [
+        request for change in sorted(changes, reverse=True) for request in _undo(catalog.tables[change.table], change)
+    ]
+    try:
+        channel.run(BEGIN, *bypass.around({change.table for change in changes}, undo))
+        yield
+    finally:
+        channel.run(ROLLBACK)
+
+
+def _undo(table: Table, change: Change) -> Iterator[Request]:
+    old, new = change.old and change.old[0], change.new and change.new[0]
+    differ = (name for name in table.columns if not (old and new) or old[name] != new[name])
+    if columns := tuple(name for name in differ if not table.columns[name].generated):
+        query = _query(table, columns, restores=bool(old), removes=bool(new))
+        yield query, [json.dumps(old).encode() if old else None, json.dumps(new).encode() if new else None]
+
+
+@lru_cache(maxsize=1024)
+def _query(table: Table, columns: tuple[str, ...], *, restores: bool, removes: bool) -> Query:
+    """An update takes back only the columns that it changed, since another actor may have changed the rest."""
+    old, new = (f"json_populate_record(null::{table.sql}, ${number})" for number in (1, 2))
+    names = ", ".join(map(quote, columns))
+    same = (
+        " and ".join(f"t.{quote(name)} = n.{quote(name)}" for name in table.primary_key) or "(t.*)::text = (n.*)::text"
+    )
+    row = f"(tableoid, ctid) = (select t.tableoid, t.ctid from {table.sql} t, {new} n where {same} limit 1)"
+    if not removes:
+        text = f"insert into {table.sql} ({names}) overriding system value select {names} from {old}"
+    elif restores:
+        text = f"update {table.sql} set ({names}) = (select {names} from {old}) where {row}"
+    else:
+        text = f"delete from {table.sql} where {row}"
+    return Query(text, [114, 114])

@@ -1,0 +1,96 @@
+"""The `sql` driver: statements in one transaction."""
+
+import re
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import psycopg
+from psycopg.pq.abc import PGresult
+
+from statefence.postgres.catalog import Connection
+from statefence.postgres.channel import BEGIN, COMMIT, ROLLBACK, Channel, Query, Request, failure
+from statefence.steps.drivers.outcome import Outcome, Refusals
+from statefence.steps.drivers.parameters import Bound, Parameters, Signature, bind
+from statefence.suite import sql
+from statefence.suite.errors import Place, SuiteError
+
+Dialogue = Generator[list[Request], list[PGresult], Outcome]
+"""Yields what to send next and takes its results, so that the caller decides when each part goes."""
+
+_COUNTED = ("select_stmt", "insert_stmt", "update_stmt", "delete_stmt", "merge_stmt")
+_PREPARES_THE_GROUND = ("variable_set_stmt", "create_stmt", "create_table_as_stmt")
+_NO_MATCH = Outcome("refused", rolled_back=True)
+_TIMED_OUT = "57014"
+_SET = re.compile(r"^set\s+(?!local\b|transaction\b|constraints\b)(session\s+(?!authorization))?", re.IGNORECASE)
+
+
+class SqlDriver:
+    def __init__(
+        self, conn: Connection, texts: Sequence[str], signature: Signature, refusals: Refusals, place: Place
+    ) -> None:
+        self._refusals = refusals
+        self._statements: list[tuple[Bound, bool]] = []
+        """Each with whether matching no row refuses the event."""
+        self.returns: dict[str, int] = {}
+        self.texts: dict[Query, str] = {}
+        """Each statement as the spec has it."""
+        counted = False
+        with conn.transaction(force_rollback=True):
+            for statement in (_local(statement) for text in texts for statement in sql.statements(text)):
+                bound = bind(conn, statement, signature.plus(self.returns), place)
+                node = sql.parse(statement.text).stmts[0].stmt
+                kind = node.WhichOneof("node")
+                returns_rows = kind == "select_stmt" or bool(bound.columns)
+                self._statements.append((bound, kind in _COUNTED and (returns_rows or not counted)))
+                self.texts[bound.query] = statement.as_written()
+                counted = counted or kind in _COUNTED
+                self.returns |= bound.columns
+                if kind in _PREPARES_THE_GROUND and not statement.parameters:
+                    _run_early(conn, statement.text, place)
+
+    def dialogue(self, channel: Channel, parameters: Parameters) -> Dialogue:
+        """A statement that uses columns which an earlier one returned runs once for each of that one's rows."""
+        rows: list[dict[str, Any]] = [{}]
+        opening = [BEGIN]
+        for bound, must_match in self._statements:
+            requests = [bound.request(channel, parameters.plus(row) if row else parameters) for row in rows]
+            distinct = [request for index, request in enumerate(requests) if request not in requests[:index]]
+            results = yield opening + distinct
+            if error := failure(results):
+                yield [ROLLBACK]
+                return self._failed(error)
+            results, opening = results[len(opening) :], []
+            if must_match and not any(result.command_tuples for result in results):
+                yield [ROLLBACK]
+                return _NO_MATCH
+            if bound.columns:
+                returned = [channel.rows(result) for result in results]
+                rows = [
+                    {**row, **more}
+                    for row, request in zip(rows, requests, strict=True)
+                    for more in returned[distinct.index(request)]
+                ]
+        if error := failure((yield [COMMIT])):
+            return self._failed(error)
+        return Outcome("ok", rows if self.returns else ())
+
+    def _failed(self, error: psycopg.Error) -> Outcome:
+        if error.sqlstate == _TIMED_OUT:
+            return Outcome("hung", detail="It was still running its SQL.", rolled_back=True)
+        return self._refusals.outcome(error, str(error), rolled_back=True)
+
+
+def _local(statement: sql.Statement) -> sql.Statement:
+    """Events share a connection, so a setting must end with its event."""
+    return replace(statement, text=_SET.sub("set local ", statement.text))
+
+
+def _run_early(conn: Connection, text: str, place: Place) -> None:
+    """A search path or a temporary table decides what the statements after it mean."""
+    if sql.parse(text).stmts[0].stmt.variable_set_stmt.name.lower().startswith("transaction"):
+        return
+    try:
+        conn.execute(text.encode())
+    except psycopg.Error as error:
+        raise SuiteError(place, f"PostgreSQL does not accept this SQL: {error}.") from None

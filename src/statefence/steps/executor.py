@@ -1,0 +1,289 @@
+"""Runs steps on a scratch database and has each one judged. Tables, walks, races and replays all come through here."""
+
+from collections.abc import Hashable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache
+
+from psycopg.pq.abc import PGresult
+
+from statefence.postgres import changelog
+from statefence.postgres.bypass import Bypass
+from statefence.postgres.catalog import Catalog, Connection, quote
+from statefence.postgres.changelog import DRAIN, Change, Image
+from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Query, failure
+from statefence.postgres.clock import Clock
+from statefence.postgres.database import Database
+from statefence.postgres.reset import START, Reset, Snapshot
+from statefence.steps import handles, oracle
+from statefence.steps.attempt import Attempt, Record, Situation, When
+from statefence.steps.drivers.outcome import Outcome
+from statefence.steps.drivers.sql import SqlDriver
+from statefence.steps.effect import Effect, absorb, restate
+from statefence.steps.lifecycle import Key, Lifecycle
+from statefence.steps.stage import Stage
+from statefence.steps.step import Fresh, Send, Unrunnable
+from statefence.steps.system import System
+from statefence.steps.watch import Watch
+from statefence.steps.world import Memento, Row, World
+from statefence.suite.errors import CannotRun, SuiteError, unknown
+from statefence.suite.findings import Finding
+from statefence.suite.load import Suite
+
+MAX_SEED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    snapshot: Snapshot
+    world: Memento
+    last: Send | None
+    made: dict[Send, list[Row]]
+    reported: frozenset[Hashable]
+
+
+class Executor:
+    """Takes over `database`. With `races`, users' code reaches it through the proxy. `stack` undoes it all."""
+
+    def __init__(self, suite: Suite, database: Database, stack: ExitStack, *, races: bool = False) -> None:
+        self.suite, self.database, self._stack = suite, database, stack
+        self.stage = Stage(suite, database, stack, races=races)
+        self.stage.open()
+        self.conn = conn = stack.enter_context(database.connect())
+        catalog = Catalog.read(conn)
+        _refuse_hidden_rows(conn)
+        with conn.transaction():
+            self.system = system = System(suite, conn, catalog)
+        changelog.install(conn, catalog, system.marks)
+        self.channel = self._open_channel()
+        self.bypass = Bypass(conn)
+        self.clock = Clock(catalog, suite.specs.values(), self.bypass)
+        self._scans = {lifecycle: self._scan_query(lifecycle) for lifecycle in system.lifecycles.values()}
+        self._derived = [lifecycle for lifecycle in self._scans if lifecycle.reads_other_rows]
+        self.world = World({lifecycle: self._seed_rows(lifecycle) for lifecycle in self._scans})
+        self.tables = Reset(conn, self.channel, catalog, self.bypass)
+        self.watch = Watch(system, conn, self.channel, self.world)
+        self.steps = 0
+        """How many events have been sent and judged."""
+        self.last: Send | None = None
+        """The event that applied last, if nothing has changed since."""
+        self.previous: Attempt | None = None
+        """The event of the last step, if it had just one."""
+        self.raced = False
+        """Whether events have overlapped, or been interrupted, since the last reset."""
+        self.actor_channel = cache(lambda _number: self._open_channel())
+        self._made: dict[Send, list[Row]] = {}
+        self._already_broken = self.watch.standing(row for each in self._scans for row in self.world.rows(each))
+        self._reported_at_start = frozenset(self.watch.reported)
+
+    def _open_channel(self) -> Channel:
+        conn = self.database.connect()
+        self._stack.callback(conn.close)
+        conn.execute("select set_config('statement_timeout', %s, false)", [f"{self.suite.settings.timeout * 1000:.0f}"])
+        return Channel(conn)
+
+    def start(self) -> Record:
+        """The rules that the starting rows already break."""
+        record = Record("settle")
+        self.raced = False
+        mend = "Mend the rows that the migrations insert."
+        self.file(
+            record, (replace(f, message=f"Before any step: {f.message}", mend=mend) for f in self._already_broken)
+        )
+        return record
+
+    def reset(self, *, thorough: bool = False) -> None:
+        self._go_back(START, thorough=thorough)
+        self.world.reset()
+        self.last, self._made, self.watch.reported = None, {}, set(self._reported_at_start)
+
+    def save(self) -> Checkpoint:
+        reported = frozenset(self.watch.reported)
+        return Checkpoint(self.tables.save(), self.world.save(), self.last, dict(self._made), reported)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Quicker than sending the steps again, though what code keeps outside the database does not follow."""
+        self._go_back(checkpoint.snapshot)
+        self.world.restore(checkpoint.world)
+        self.last, self._made, self.watch.reported = checkpoint.last, dict(checkpoint.made), set(checkpoint.reported)
+
+    def send(self, send: Send, record: Record) -> Attempt:
+        attempt = self.begin(send)
+        attempt.outcome, changes = self._perform(attempt)
+        if changes:
+            attempt.effect = self.absorb(changes)
+        self.examine(attempt)
+        findings = oracle.judge(attempt, attempt.situation, self.world, self.system)
+        self.conclude(attempt)
+        if changes:
+            findings += self.watch.after(attempt.effect, attempt)
+        record.entries.append(attempt)
+        self.file(record, findings)
+        return attempt
+
+    def pass_time(self, record: Record) -> None:
+        distance = self.clock.advance(self.channel, self.tables.filled())
+        effect = self.absorb(self.drain())
+        for kept in self.world.handles.values():
+            for handle in kept:
+                handles.age(handle, distance)
+        self.last = None
+        record.entries.append(None)
+        self.file(record, self.watch.after(Effect(effect.changes), None))
+
+    def catch_up(self, record: Record) -> None:
+        """Judges what was written outside any event, as far as it can be without one."""
+        if changes := self.drain():
+            effect, self.last = self.absorb(changes), None
+            self.file(record, [*oracle.edges(effect.moves.values(), None), *self.watch.after(effect, None)])
+
+    def file(self, record: Record, findings: Iterable[Finding]) -> None:
+        for finding in map(self.named, findings):
+            (record.waived if self.suite.waiver_of(finding) else record.findings).append(finding)
+
+    def named(self, finding: Finding) -> Finding:
+        return replace(finding, rule=finding.rule.replace("walk/", "race/")) if self.raced else finding
+
+    def begin(self, send: Send) -> Attempt:
+        """Resolves the names in `send`, and looks at what it will find."""
+        if (action := self.system.actions.get(send.event)) is None:
+            raise Unrunnable(unknown("event with a driver", send.event, self.system.actions))
+        world = self.world
+        row, handle = send.row and world.row(send.row), send.handle and world.handle(send.handle)
+        action.check_fit(send, row, handle)
+        reused = bool(action.fresh_args) and any(type(v) is Fresh and v.number <= world.fresh for _, v in send.args)
+        attempt = Attempt(send, action, row, handle, action.parameters(send, row, handle, world), reuses_fresh=reused)
+        stale = handle is not None and not handle.current
+        repeat = action.idempotent and self.is_repeat(attempt, self.last)
+        attempt.situation = Situation(row.state if row else None, self.when(attempt), stale, repeat)
+        return attempt
+
+    def when(self, attempt: Attempt) -> When:
+        """Asks the event's `when` now. One about a new row holds for no key until there is one."""
+        action, row = attempt.action, attempt.row
+        if action.condition is None:
+            return True
+        if action.condition.of == "new row":
+            keys = [move.row.key for move in attempt.own]
+            return frozenset(key for key in keys if self._ask(attempt, key).ntuples)
+        if action.condition.of == "all rows" and action.lifecycle:
+            return frozenset(map(action.lifecycle.key_from, changelog.values(self._ask(attempt, ()))))
+        return self._ask(attempt, row.key if row else ()).ntuples > 0
+
+    def is_repeat(self, attempt: Attempt, last: Send | None) -> bool:
+        """Listed values come round again in new requests, so those repeat one only while its row has not moved."""
+        action, made = attempt.action, self._made.get(attempt.send)
+        if action.kind in ("names", "creates") and attempt.send == last:
+            return True
+        if made is None:
+            return False
+        return all(row.exists and (action.fresh_args or not row.edges) for row in made) and bool(
+            made or action.fresh_args
+        )
+
+    def examine(self, attempt: Attempt) -> None:
+        """Works out what an event that has ended did."""
+        self.steps += 1
+        if attempt.effect.changes:
+            attempt.wrote = attempt.effect.written() - self.system.journals
+        turned_away = attempt.outcome.status in ("error", "refused") and not attempt.wrote
+        if turned_away and attempt.reuses_fresh and not attempt.action.idempotent:
+            # Only an idempotent event promises to take a value twice that was meant to be new.
+            attempt.outcome = replace(attempt.outcome, status="conflict")
+        handles.find_own_rows(attempt, self.world)
+        condition = attempt.action.condition
+        if condition and condition.of == "new row":
+            attempt.situation = attempt.situation._replace(when=self.when(attempt))
+
+    def conclude(self, attempt: Attempt) -> None:
+        """Keeps what later steps need to know of a judged event."""
+        action = attempt.action
+        attempt.applied = oracle.applied(attempt, attempt.situation)
+        if attempt.returned or attempt.superseded:
+            handles.update_handles(attempt, self.world, self.clock.columns)
+        if attempt.wrote:
+            self.last = attempt.send if attempt.outcome.status == "ok" or attempt.own else None
+            if action.idempotent and self.last and action.kind in ("creates", "rowless"):
+                self._made[attempt.send] = [move.row for move in attempt.own]
+
+    def drain(self) -> list[Change]:
+        return changelog.changes(self.channel.run(DRAIN)[0])
+
+    def absorb(self, changes: list[Change]) -> Effect:
+        self.tables.note(changes)
+        effect = absorb(self.world, self.system.on_table, changes)
+        for lifecycle in self._derived:
+            restate(self.world, effect, lifecycle, self._scan(lifecycle))
+        return effect
+
+    def _go_back(self, snapshot: Snapshot, *, thorough: bool = False) -> None:
+        self.previous, self.raced = None, False
+        if self.stage.runs_code:
+            self.tables.note(self.drain())
+        self.tables.restore(snapshot, thorough=thorough)
+
+    def _perform(self, attempt: Attempt) -> tuple[Outcome, list[Change]]:
+        if isinstance(driver := attempt.action.driver, SqlDriver):
+            return self._perform_sql(driver, attempt)
+        self.channel.release()
+        outcome, changes = self.stage.perform(attempt), self.drain()
+        if self.stage.wounded and outcome.status == "error" and not changes:
+            # The error may only be the echo of a fault that we injected earlier.
+            outcome, changes = self.stage.perform(attempt), self.drain()
+            if outcome.status == "error" and not changes:
+                self.stage.wounded = False
+                self.stage.restart(self.system.actions.values())
+                return self._perform(attempt)
+        return outcome, changes
+
+    def _perform_sql(self, driver: SqlDriver, attempt: Attempt) -> tuple[Outcome, list[Change]]:
+        """The event shares our channel, so that its end and our look at the log take one round trip."""
+        channel, changes = self.channel, []
+        dialogue = driver.dialogue(channel, attempt.parameters)
+        try:
+            batch = next(dialogue)
+            while True:
+                if batch[-1] is ROLLBACK:
+                    channel.roll_back_later()
+                    results = []
+                elif batch[-1] is COMMIT:
+                    *results, log = channel.exchange([*batch, DRAIN])
+                    changes = [] if failure(results) else changelog.changes(log)
+                else:
+                    results = channel.exchange(batch)
+                batch = dialogue.send(results)
+        except StopIteration as stop:
+            return stop.value, changes
+
+    def _ask(self, attempt: Attempt, key: Key) -> PGresult:
+        assert attempt.action.condition is not None
+        bound = attempt.action.condition.bound
+        results = self.channel.exchange([bound.request(self.channel, attempt.parameters, key)])
+        if error := failure(results):
+            raise SuiteError(bound.place, f"This SQL failed during a walk: {error}. Make it hold for any data.")
+        return results[0]
+
+    def _scan_query(self, lifecycle: Lifecycle) -> Query:
+        table, alias = lifecycle.table, quote(lifecycle.table.name)
+        image = changelog.image(alias, self.system.marks[table.oid])
+        return Query(f"select {image} from {table.sql} {alias} order by tableoid, ctid limit {MAX_SEED_ROWS + 1}")
+
+    def _scan(self, lifecycle: Lifecycle) -> list[Image]:
+        return changelog.values(self.channel.run((self._scans[lifecycle], None))[0])
+
+    def _seed_rows(self, lifecycle: Lifecycle) -> list[Image]:
+        if len(images := self._scan(lifecycle)) > MAX_SEED_ROWS:
+            problem = (
+                f"{lifecycle.table} starts with more than {MAX_SEED_ROWS:,} rows. Load the schema without its data."
+            )
+            raise lifecycle.spec.error(problem, "table")
+        return images
+
+
+def _refuse_hidden_rows(conn: Connection) -> None:
+    hidden = "select oid::regclass::text from pg_class where relrowsecurity and row_security_active(oid) limit 1"
+    for (table,) in conn.execute(hidden):
+        raise CannotRun(
+            f"Row security hides rows of {table} from this role, so no step could be judged. "
+            "Use --postgres local, or a role with BYPASSRLS."
+        )

@@ -1,0 +1,152 @@
+"""Works out which rows an event dealt with, and what that means for handles."""
+
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from statefence.postgres.clock import moved
+from statefence.steps.attempt import Attempt
+from statefence.steps.drivers.parameters import Parameters
+from statefence.steps.effect import Move
+from statefence.steps.world import Handle, Row, World
+from statefence.suite.errors import SuiteError
+
+_SHORTEST_EPOCH = 10**8
+
+
+def find_own_rows(attempt: Attempt, world: World) -> None:
+    """Fills in `own`, `returned` and `superseded`. None of them depends on the order of overlapping events."""
+    action, moves, row = attempt.action, attempt.effect.moves, attempt.row
+    if row is not None:
+        attempt.own = [moves[row]] if row in moves else []
+    elif moves and action.kind != "rowless":
+        attempt.own = [
+            move for move in moves.values() if move.row.lifecycle is action.lifecycle and _is_own(move, attempt)
+        ]
+    if not (action.grants or action.supersedes):
+        return
+    if action.grants and _succeeded(attempt):
+        attempt.returned = list(_returned(attempt, world))
+        known = {move.row for move in attempt.own}
+        attempt.own += [
+            moves.get(row) or Move(row, row.state, row.state, row.state, [], changed=False)
+            for row in dict(attempt.returned)
+            if row not in known and action.kind == "picks"
+        ]
+    find_superseded(attempt)
+
+
+def find_superseded(attempt: Attempt) -> None:
+    action, row = attempt.action, attempt.row
+    own = [move.row for move in attempt.own] if row is None else [row] * (_succeeded(attempt) or bool(attempt.wrote))
+    attempt.superseded = [
+        handle
+        for lifecycle, name in action.supersedes
+        for row in (own if lifecycle is action.lifecycle and action.kind != "rowless" else _others(attempt))
+        for handle in row.handles
+        if row.lifecycle is lifecycle and handle.ref.kind == name and handle.current
+    ]
+
+
+def update_handles(attempt: Attempt, world: World, clocks: Mapping[int, Collection[str]]) -> None:
+    for handle in attempt.superseded:
+        handle.current = False
+    for row, value in attempt.returned:
+        name, held = attempt.action.grants or "", attempt.handle
+        fields = _fields(value, name).plus(dict(zip(row.lifecycle.key, row.key, strict=True)))
+        if held is not None and held.row is row and held.ref.kind == name:
+            fields |= {key: value for key, value in held.fields.items() if key not in fields}
+        clocked = _clocked(fields, row, clocks.get(row.lifecycle.table.oid, ()))
+        attempt.granted.append(world.grant(name, row, fields, clocked))
+
+
+def age(handle: Handle, distance: timedelta) -> None:
+    """Some systems use a time as their fence, so a handle must move when the clock does."""
+    if handle.clocked:
+        handle.fields = handle.fields.plus({name: moved(handle.fields[name], distance) for name in handle.clocked})
+
+
+def _is_own(move: Move, attempt: Attempt) -> bool:
+    action = attempt.action
+    if action.kind == "creates" or move.before is None:
+        return action.kind == "creates" and move.before is None
+    if move.edges:
+        # With its own lifecycle in `moves`, or among its descendants, it may also move rows that it did not pick.
+        elsewhere = action.lifecycle in action.moves or (
+            action.lifecycle and action.lifecycle in action.lifecycle.descendants()
+        )
+        in_passing = elsewhere and action.lifecycle not in action.closes
+        return not in_passing or (move.before in action.sources and move.after in action.targets)
+    return move.changed and (not action.targets or move.after in action.targets)
+
+
+def _succeeded(attempt: Attempt) -> bool:
+    """An idempotent repeat only hands back the handle that is already kept."""
+    action = attempt.action
+    return attempt.outcome.status == "ok" and bool(attempt.wrote or not action.idempotent or action.event.shared)
+
+
+def _others(attempt: Attempt) -> list[Row]:
+    """The rows on which an event revokes another lifecycle's handle: those that it changed or was told of."""
+    rows = [move.row for move in attempt.effect.moves.values() if move.changed]
+    return rows + ([attempt.handle.row] if attempt.handle and _succeeded(attempt) else [])
+
+
+def _returned(attempt: Attempt, world: World) -> Iterator[tuple[Row, Any]]:
+    action, values = attempt.action, attempt.outcome.returned
+    if attempt.row is not None:
+        yield attempt.row, values[0] if values else {}
+        return
+    assert action.lifecycle is not None
+    lifecycle, own = action.lifecycle, [move.row for move in attempt.own]
+    found: dict[Row, Any] = {} if values else {row: {} for row in own}
+    for value in values:
+        fields = _fields(value, lifecycle.key[0])
+        row = world.find(lifecycle, lifecycle.key_in(fields, lifecycle.key))
+        if len(own) == len(values) == 1 and (row is None or row not in attempt.effect.moves):
+            row = own[0]
+        if row is not None:
+            found.setdefault(row, value)
+        elif own and any(field is not None for field in fields.values()):
+            problem = f"Cannot tell which row a returned handle is for. Return {', '.join(lifecycle.key)} with it."
+            raise SuiteError(action.place, problem)
+    yield from found.items()
+
+
+def _fields(value: Any, name: str) -> Parameters:
+    """The fields of a row, mapping or object. The value itself goes by the handle's `name`."""
+    fields = Parameters()
+    if isinstance(value, Mapping):
+        fields |= value
+    elif hasattr(value, "_asdict"):
+        fields |= value._asdict()
+    elif dataclasses.is_dataclass(value):
+        fields |= {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "__dict__"):
+        fields |= {key: item for key, item in vars(value).items() if not key.startswith("_")}
+    if not isinstance(value, Mapping):
+        fields.source = value
+        fields.setdefault(name, value)
+    return fields
+
+
+def _clocked(fields: Parameters, row: Row, columns: Collection[str]) -> tuple[str, ...]:
+    if not columns:
+        return ()
+    times = {_instant(row.values[column]) for column in columns}
+    instants = {name: _instant(value) for name, value in fields.items()}
+    return tuple(name for name, at in instants.items() if at is not None and (name in columns or at in times))
+
+
+def _instant(value: Any) -> int | None:
+    """A value that could be a time, in a form that can be compared. Clients round fractions of a second."""
+    if isinstance(value, str):
+        try:
+            value = int(value) if value.isdigit() else datetime.fromisoformat(value)
+        except ValueError:
+            return None
+    if isinstance(value, date):
+        at = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+        return int(at.replace(tzinfo=at.tzinfo or UTC).timestamp())
+    return value if type(value) is int and value > _SHORTEST_EPOCH else None

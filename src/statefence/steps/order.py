@@ -1,0 +1,204 @@
+"""Judges an overlap: the data after each commit, and whether some order of its events satisfies their specs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise, permutations
+
+import psycopg
+
+from statefence.postgres.changelog import Change
+from statefence.postgres.rewind import rewound
+from statefence.steps import handles, oracle
+from statefence.steps.attempt import Attempt, Race, Situation, When
+from statefence.steps.effect import transactions
+from statefence.steps.executor import Executor
+from statefence.steps.world import Row
+from statefence.suite.findings import Finding
+
+BROKE_HERE = "[the rule is broken here]"
+_ORDERED_IN_FULL = 5
+
+
+class Timeline:
+    """What the scheduler has seen of one overlap."""
+
+    def __init__(self, executor: Executor, race: Race) -> None:
+        self._executor, self._race, self._attempts = executor, race, race.attempts
+        self._start: dict[Row, str | None] = {a.row: a.row.state for a in race.attempts if a.row}
+        self._whens: dict[tuple[int, frozenset[int]], When] = {
+            (number, frozenset()): attempt.situation.when for number, attempt in enumerate(race.attempts)
+        }
+        """Per actor, its `when` on the data as a set of others had left it."""
+        self._writers: list[int] = []
+        """In the order of their last commits."""
+        self._ended: list[int] = []
+        self._ended_before: dict[int, tuple[int, ...]] = {}
+        self._findings: list[Finding] = []
+        self._last_commit = (0, 0)
+        self.stalled = self.shared_pool = False
+        """Together they mean that a statement may have been put down to the wrong actor."""
+
+    def started(self, actor: int) -> None:
+        self._ended_before[actor] = tuple(self._ended)
+
+    def observe(self, running: int, actors: Mapping[int, int]) -> None:
+        """Judges each new commit. `actors` says whose each backend is."""
+        executor, lines = self._executor, self._race.lines
+        changes = executor.drain()
+        for transaction in transactions(changes) if changes else ():
+            actor = actors.get(transaction[0].backend, running)
+            attempt, effect = self._attempts[actor], executor.absorb(transaction)
+            attempt.effect.extend(effect)
+            for move in effect.moves.values():
+                self._start.setdefault(move.row, move.before)
+                if move.edges or move.before is None:
+                    lines.append((actor, f"[{move.row} {move}]"))
+            self._last_commit = (len(lines), actor)
+            found = executor.watch.after(effect, attempt)
+            if self._counts(found) and not self._counts(self._findings):
+                lines.append((actor, BROKE_HERE))
+            self._findings += found
+            self._writers = [*(writer for writer in self._writers if writer != actor), actor]
+            self._whens = {key: when for key, when in self._whens.items() if actor not in key[1]}
+        written = frozenset(self._writers)
+        for number, attempt in enumerate(self._attempts if changes else ()):
+            if attempt.action.condition and number not in written and not _about_new_row(attempt):
+                self._whens[number, written] = executor.when(attempt)
+
+    def finished(self, actor: int) -> None:
+        attempt = self._attempts[actor]
+        self._executor.examine(attempt)
+        # A row that it only read may have moved on since.
+        attempt.own = [m for m in attempt.own if m.row in attempt.effect.moves or m.row not in self._start]
+        if _about_new_row(attempt):
+            self._whens[actor, frozenset({*self._writers, actor})] = attempt.situation.when
+        self._ended.append(actor)
+        status = attempt.outcome.status
+        if status in ("ok", "refused"):
+            self._race.lines.append((actor, "[succeeds]" if status == "ok" else "[is refused]"))
+
+    def judge(self) -> list[Finding]:
+        order, situations, findings = self._best_order()
+        for actor in order:
+            attempt = self._attempts[actor]
+            attempt.situation = situations[actor]
+            # A handle that an earlier event of this overlap granted can be superseded too.
+            handles.find_superseded(attempt)
+            self._executor.conclude(attempt)
+        if self._counts(findings) and not self._counts(self._findings):
+            at, actor = self._last_commit if findings[0].rule != "walk/deadlock" else (0, 0)
+            self._race.lines.insert(at or len(self._race.lines), (actor, BROKE_HERE))
+        return findings + self._findings
+
+    def _best_order(self) -> tuple[Sequence[int], dict[int, Situation], list[Finding]]:
+        """The first order that satisfies the specs, or else the order of the commits with what it breaks."""
+        observed = self._observed_order()
+        situations = self._situations(observed)
+        if self.stalled and self.shared_pool:
+            found = (
+                f for a in self._attempts for f in (*oracle.errors(a), *oracle.edges(a.effect.moves.values(), None))
+            )
+            return observed, situations, list(found)
+        findings = self._broken(observed, situations)
+        if findings and len(observed) <= _ORDERED_IN_FULL:
+            for order in list(permutations(observed))[1:]:
+                if self._is_possible(order) and (other := self._try(order)) is not None:
+                    if not (broken := self._broken(order, other)):
+                        return order, other, []
+                    if self._counts(findings) and not self._counts(broken):
+                        observed, situations, findings = list(order), other, broken
+        if len(observed) > 1:
+            findings = [replace(finding, mend=_in_a_race(finding)) for finding in findings]
+        return observed, situations, findings
+
+    def _observed_order(self) -> list[int]:
+        """Writers by their commits; the others where they ended."""
+        writers = iter(self._writers)
+        return [next(writers) if actor in self._writers else actor for actor in self._ended]
+
+    def _is_possible(self, order: Sequence[int]) -> bool:
+        states, attempts = dict(self._start), self._attempts
+        for position, actor in enumerate(order):
+            attempt, later = attempts[actor], order[position + 1 :]
+            if any(other in self._ended_before[actor] or _overtook(attempts[other], attempt) for other in later):
+                return False
+            for move in attempt.effect.moves.values():
+                if move.edges or move.before is None or (move.changed and move in attempt.own):
+                    if move.before != states[move.row] and not self._interleaved(move.row):
+                        return False
+                    states[move.row] = move.after
+        return True
+
+    def _interleaved(self, row: Row) -> bool:
+        """Whether someone moved `row` between two transactions of one event, so that no order could join up."""
+        moves = (attempt.effect.moves.get(row) for attempt in self._attempts)
+        return any(
+            old != new for move in moves if move for (_, old), (new, _) in pairwise([("", move.start), *move.edges])
+        )
+
+    def _try(self, order: Sequence[int]) -> dict[int, Situation] | None:
+        try:
+            return self._situations(order, rewind=True)
+        except psycopg.IntegrityError:
+            return None
+
+    def _situations(self, order: Sequence[int], *, rewind: bool = False) -> dict[int, Situation]:
+        states, last, situations = dict(self._start), self._executor.last, {}
+        for position, actor in enumerate(order):
+            attempt, earlier = self._attempts[actor], order[:position]
+            before = attempt.situation
+            state = states[attempt.row] if attempt.row else None
+            if attempt.row and attempt.own and attempt.own[0].changed:
+                state = attempt.own[0].before
+            stale = before.stale or any(attempt.handle in self._attempts[other].superseded for other in earlier)
+            writers = frozenset(
+                other for other in (*earlier, *[actor] * _about_new_row(attempt)) if other in self._writers
+            )
+            repeat = attempt.action.idempotent and self._executor.is_repeat(attempt, last)
+            situations[actor] = Situation(state, self._when(actor, writers, strictly=rewind), stale, repeat)
+            states |= {move.row: move.after for move in attempt.effect.moves.values() if move.edges or not move.before}
+            last = attempt.send if attempt.wrote else last
+        return situations
+
+    def _when(self, actor: int, writers: frozenset[int], *, strictly: bool) -> When:
+        """What was not seen is asked of the data with the other writers' changes taken back."""
+        attempt, executor = self._attempts[actor], self._executor
+        if attempt.action.condition is None or (_about_new_row(attempt) and not attempt.own):
+            return True
+        if (actor, writers) not in self._whens:
+            undone: list[Change] = [
+                c for n, a in enumerate(self._attempts) if n not in writers for c in a.effect.changes
+            ]
+            try:
+                with rewound(executor.channel, executor.system.catalog, executor.bypass, undone):
+                    self._whens[actor, writers] = executor.when(attempt)
+            except psycopg.IntegrityError:
+                if strictly:
+                    raise
+                return next(when for (number, _), when in reversed(self._whens.items()) if number == actor)
+        return self._whens[actor, writers]
+
+    def _broken(self, order: Sequence[int], situations: Mapping[int, Situation]) -> list[Finding]:
+        world, system = self._executor.world, self._executor.system
+        return [f for actor in order for f in oracle.judge(self._attempts[actor], situations[actor], world, system)]
+
+    def _counts(self, findings: Sequence[Finding]) -> bool:
+        return any(not self._executor.suite.waiver_of(self._executor.named(finding)) for finding in findings)
+
+
+def _about_new_row(attempt: Attempt) -> bool:
+    return attempt.action.condition is not None and attempt.action.condition.of == "new row"
+
+
+def _overtook(first: Attempt, second: Attempt) -> bool:
+    """`first` superseded the handle of `second` on its row, and `second` wrote to that row afterwards."""
+    if second.handle not in first.superseded or second.handle is None:
+        return False
+    theirs, ours = (attempt.effect.moves.get(second.handle.row) for attempt in (first, second))
+    return bool(theirs and ours and ours.changed and theirs.position < ours.position)
+
+
+def _in_a_race(finding: Finding) -> str:
+    if finding.rule in ("walk/not-refused", "walk/illegal-edge", "walk/stale-handle"):
+        return "No order of these events fits their specs. Check and write in one statement, or lock what is checked."
+    return finding.mend

@@ -1,0 +1,1 @@
+"""The proxy that stands between users' code and PostgreSQL during races."""

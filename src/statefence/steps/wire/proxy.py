@@ -1,0 +1,200 @@
+"""The sockets of the proxy. It passes traffic on by itself, except while a scheduler has taken it over."""
+
+import select
+import shutil
+import socket
+import ssl
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Protocol
+
+from statefence.postgres.database import Database
+from statefence.steps.wire.link import Link
+from statefence.steps.wire.messages import TERMINATE, BadFrame
+from statefence.steps.wire.upstream import dial
+
+PINNED = b"statefence-actor-"
+_CHUNK = 1 << 16
+_AGAIN = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class Connection(Link):
+    """A link with its two sockets."""
+
+    def __init__(self, client: socket.socket, server: socket.socket) -> None:
+        super().__init__()
+        self.client, self.server = client, server
+        self.owner: int | None = None
+        """The actor whose event is using it."""
+        self.closed = False
+
+    @property
+    def pinned(self) -> int | None:
+        """The actor that we opened it for, if we did."""
+        name = self.startup.get(b"application_name", b"")
+        return int(name.removeprefix(PINNED)) if name.startswith(PINNED) else None
+
+
+class Gate(Protocol):
+    def holds(self, connection: Connection) -> bool:
+        """Whether the connection's next piece must wait for its turn."""
+
+    def mutes(self, connection: Connection) -> bool:
+        """Whether the server's replies must wait."""
+
+
+class Proxy:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.connections: list[Connection] = []
+        self.in_event = False
+        self.background: set[bytes] = set()
+        """Statements that came while no event was running. They are an application's own business."""
+        self._gate: Gate | None = None
+        self._folder = tempfile.mkdtemp(prefix="sf")
+        tcp = socket.create_server(("127.0.0.1", 0), backlog=256)
+        self.address: tuple[str, int] = tcp.getsockname()
+        self._listeners = {tcp.fileno(): tcp}
+        with suppress(OSError):  # The path may be too long for a socket. TCP is only a little slower.
+            unix = socket.create_server(f"{self._folder}/.s.PGSQL.{self.address[1]}", family=socket.AF_UNIX)
+            self._listeners[unix.fileno()] = unix
+        self._bell, self._ringer = socket.socketpair()
+        self._poll = select.poll()
+        self._by_socket: dict[int, Connection] = {}
+        for descriptor in (*self._listeners, self._bell.fileno()):
+            self._poll.register(descriptor, select.POLLIN)
+        self._turn, self._free, self._open = threading.Lock(), threading.Event(), True
+        self._free.set()
+        self._thread = threading.Thread(target=self._serve, name="statefence-proxy", daemon=True)
+        self._thread.start()
+
+    def pinned(self, actor: int) -> Database:
+        """The address for a connection that only `actor` uses."""
+        through = self._database.at(*self.address)
+        options = {**dict(through.options), "application_name": f"{PINNED.decode()}{actor}"}
+        return replace(through, options=(*options.items(),), socket=self._folder if len(self._listeners) > 1 else None)
+
+    def wake(self) -> None:
+        """Ends the wait in `pump`. Any thread may call it."""
+        with suppress(OSError):
+            self._ringer.send(b"!")
+
+    @contextmanager
+    def controlled(self, gate: Gate) -> Iterator[None]:
+        """Inside, traffic moves only when the caller calls `pump`."""
+        self._free.clear()
+        self.wake()
+        try:
+            with self._turn:
+                self._gate = gate
+                try:
+                    yield
+                finally:
+                    self._gate = None
+                    for connection in list(self.connections):
+                        connection.owner = None
+                        self.advance(connection)
+        finally:
+            self._free.set()
+
+    def pump(self, seconds: float | None) -> bool:
+        """Waits for traffic and moves it. Says whether there was any."""
+        events = self._poll.poll(None if seconds is None else seconds * 1000)
+        for descriptor, _ in events:
+            if connection := self._by_socket.get(descriptor):
+                self._read(connection, descriptor)
+            elif descriptor in self._listeners:
+                self._accept(self._listeners[descriptor])
+            elif descriptor == self._bell.fileno():
+                self._bell.recv(_CHUNK)
+        return bool(events)
+
+    def advance(self, connection: Connection) -> None:
+        """Sends on whatever need not wait."""
+        gate = self._gate
+        while (piece := connection.next) and not (gate and gate.holds(connection)):
+            if not (gate or self.in_event) and piece.text and piece.kind in ("read", "write", "other"):
+                self.background.add(piece.text)
+            connection.dispatch(hold_commit=False)
+        try:
+            self._flush(connection.server, connection.to_server)
+            if not (gate and gate.mutes(connection)):
+                self._flush(connection.client, connection.to_client)
+        except OSError:
+            self.cut(connection)
+        if connection.leaving and not (connection.flying or connection.waiting):
+            self.cut(connection)
+
+    def cut(self, connection: Connection) -> None:
+        if connection.closed:
+            return
+        connection.closed = True
+        self.connections.remove(connection)
+        for end in (connection.client, connection.server):
+            del self._by_socket[end.fileno()]
+            self._poll.unregister(end)
+        if self._gate and not connection.flying:
+            # The server hangs up once it has rolled back, and the next statement must not meet the old locks.
+            with suppress(OSError):
+                connection.server.settimeout(2)
+                connection.server.sendall(TERMINATE)
+                while connection.server.recv(_CHUNK):
+                    pass
+        connection.server.close()
+        connection.client.close()
+
+    def close(self) -> None:
+        self._open = False
+        self._free.set()
+        self.wake()
+        self._thread.join(5)
+        for connection in list(self.connections):
+            self.cut(connection)
+        for end in (*self._listeners.values(), self._bell, self._ringer):
+            end.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _serve(self) -> None:
+        while self._free.wait() and self._open:
+            with self._turn:
+                while self._open and self._free.is_set():
+                    self.pump(None)
+
+    def _accept(self, listener: socket.socket) -> None:
+        client = listener.accept()[0]
+        try:
+            connection = Connection(client, dial(self._database))
+        except OSError:
+            client.close()
+            return
+        self.connections.append(connection)
+        for end in (connection.client, connection.server):
+            if end.family != socket.AF_UNIX:
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            end.setblocking(False)
+            self._by_socket[end.fileno()] = connection
+            self._poll.register(end, select.POLLIN)
+
+    def _read(self, connection: Connection, descriptor: int) -> None:
+        from_client = descriptor == connection.client.fileno()
+        connection.finely = self._gate is not None
+        try:
+            if not (data := (connection.client if from_client else connection.server).recv(_CHUNK)):
+                self._flush(connection.client, connection.to_client)
+                raise ConnectionResetError
+            (connection.hear_client if from_client else connection.hear_server)(data)
+        except _AGAIN:
+            pass
+        except (OSError, BadFrame):
+            self.cut(connection)
+            return
+        self.advance(connection)
+
+    def _flush(self, end: socket.socket, data: bytearray) -> None:
+        if data and end.fileno() >= 0:
+            with suppress(*_AGAIN):
+                del data[: end.send(data)]
+            self._poll.modify(end, select.POLLIN | (select.POLLOUT if data else 0))

@@ -1,0 +1,44 @@
+"""The proxy's own connection to the server, encrypted as the server's URL asks."""
+
+import socket
+import ssl
+from pathlib import Path
+
+from statefence.postgres.database import Database
+from statefence.steps.wire.messages import ENCRYPTION_REQUESTS
+
+_TIMEOUT = 10
+
+
+def dial(database: Database) -> socket.socket:
+    if isinstance(address := database.address, str):
+        server = socket.socket(socket.AF_UNIX)
+        server.connect(address)
+        return server
+    server = socket.create_connection(address, _TIMEOUT)
+    options = dict(database.options)
+    mode = options.get("sslmode", "prefer")
+    if database.plain or mode in ("disable", "allow"):
+        return server
+    server.sendall((8).to_bytes(4) + ENCRYPTION_REQUESTS[0].to_bytes(4))
+    if server.recv(1) == b"S":
+        return _context(mode, options).wrap_socket(server, server_hostname=database.host)
+    if mode != "prefer":
+        server.close()
+        raise ConnectionError("The server offers no TLS.")
+    return server
+
+
+def _context(mode: str, options: dict[str, str]) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = mode == "verify-full"
+    root = options.get("sslrootcert")
+    if root == "system":
+        context.load_default_certs()
+    elif root or mode.startswith("verify"):
+        context.load_verify_locations(root or Path.home() / ".postgresql/root.crt")
+    else:
+        context.verify_mode = ssl.CERT_NONE
+    if "sslcert" in options:
+        context.load_cert_chain(options["sslcert"], options.get("sslkey"), options.get("sslpassword"))
+    return context
