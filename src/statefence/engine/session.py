@@ -1,8 +1,11 @@
 """Explores one scratch database, a unit of work at a time. The command line, pytest and workers all use it."""
 
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import psycopg
 
@@ -41,15 +44,32 @@ class Survey:
 
 
 class Session:
-    def __init__(self, suite: Suite, database: Database, stack: ExitStack, *, races: bool) -> None:
+    def __init__(self, suite: Suite, database: Database, stack: ExitStack, *, races: bool, quiet: bool = True) -> None:
+        """With `quiet`, what the suite's code prints or logs is dropped, since thousands of steps would bury the report."""
         self._database = database
-        self.executor = Executor(suite, database, stack, races=races)
+        self._sink = stack.enter_context(Path(os.devnull).open("w", errors="replace")) if quiet else None  # noqa: SIM115
         stack.enter_context(draws.contained())
-        self.machines: list[Machine] = load_machines(suite)
+        with self._hushed():
+            self.executor = Executor(suite, database, stack, races=races)
+            self.machines: list[Machine] = load_machines(suite)
         self.surveys: dict[str, Survey] = {}
         self._known: Causes = {}
 
     def results(self, unit: Unit) -> Iterator[Result]:
+        results = self._results(unit)
+        while True:
+            with self._hushed():
+                result = next(results, None)
+            if result is None:
+                return
+            yield result
+
+    @contextmanager
+    def _hushed(self) -> Iterator[None]:
+        with redirect_stdout(self._sink or sys.stdout), redirect_stderr(self._sink or sys.stderr):
+            yield
+
+    def _results(self, unit: Unit) -> Iterator[Result]:
         try:
             for file, trace in unit.traces:
                 yield from replay(self.executor, trace, file, self.machines)

@@ -19,7 +19,10 @@ from statefence.suite.load import Suite
 class Setup:
     """With no `workers`, the user's code runs in this process. `stack` takes everything down again."""
 
-    def __init__(self, suite: Suite, stack: ExitStack, *, workers: int = 0, races: bool = False) -> None:
+    def __init__(
+        self, suite: Suite, stack: ExitStack, *, workers: int = 0, races: bool = False, quiet: bool = True
+    ) -> None:
+        self._quiet = quiet
         self.suite, self._stack, self._workers, self._races = suite, stack, workers, races
         scripts = read_scripts(suite)
         self.server = stack.enter_context(open_server(suite.settings.postgres, suite.settings.image))
@@ -31,7 +34,7 @@ class Setup:
     @cached_property
     def explorers(self) -> Session | Pool:
         if not self._workers:
-            return Session(self.suite, self.copy(), self._stack, races=self._races)
+            return Session(self.suite, self.copy(), self._stack, races=self._races, quiet=self._quiet)
         return Pool([Briefing(self.suite.root, self.copy(), self._races) for _ in range(self._workers)], self._stack)
 
     def plan(self, units: Sequence[Unit]) -> None:

@@ -29,7 +29,7 @@ def replay(suite: Suite, paths: Sequence[Path]) -> Iterator[Event]:
     def plan() -> Plan:
         traces = read_traces(suite, paths)
         with cleanup() as stack:
-            setup = Setup(suite, stack, races=any(trace.overlaps for _, trace in traces))
+            setup = Setup(suite, stack, races=any(trace.overlaps for _, trace in traces), quiet=False)
             yield Note(setup.server.description)
             yield Phase("replay", setup.explorers.results(Unit("replay", "", 0, traces)))
 

@@ -1,5 +1,7 @@
 """The report for a person: each finding as it comes, a line per phase, and progress where there is a terminal."""
 
+import sys
+
 from rich.console import Console
 from rich.status import Status
 from rich.text import Text
@@ -14,7 +16,7 @@ _COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yell
 class TerminalReport:
     def __init__(self, *, stderr: bool = False) -> None:
         """A command whose standard output is its product reports on `stderr`."""
-        self._console = Console(stderr=stderr, highlight=False, soft_wrap=True)
+        self._console = Console(file=sys.stderr if stderr else sys.stdout, highlight=False, soft_wrap=True)
         self._width = self._console.width if self._console.is_terminal else text.WIDTH
         self._status = Status("", console=self._console) if self._console.is_terminal else None
         self._phase = ""
