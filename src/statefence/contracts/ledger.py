@@ -93,4 +93,4 @@ def _check_unfinished(source: str, entry: Entry, seen: Mapping[str, str]) -> Non
 
 
 def differs(rule: str, expected: object, seen: object) -> Broken:
-    return Broken(f"{rule}.\n  expected {expected}\n  but saw  {seen}")
+    return Broken(f"{rule}. Expected {expected}, but saw {seen}.")

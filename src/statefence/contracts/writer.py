@@ -157,4 +157,6 @@ class WriterContract(RuleBasedStateMachine):
         try:
             yield
         except Broken as broken:
-            raise Broken("\n  ".join([f"{broken}\nThe calls of this step:", *self._bench.story])) from broken.__cause__
+            story = self._bench.story
+            headline = " The last call was ".join([str(broken), *story[-1:]])
+            raise Broken("\n  ".join([f"{headline}\nThe calls of this step:", *story])) from broken.__cause__
