@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import check, replay
+from statefence.cli import check, init, learn, replay
 
 app = typer.Typer(
     help="Finds out whether the status columns in a PostgreSQL database behave as their owners believe.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (check.check, replay.replay):
+for command in (init.init, learn.learn, check.check, replay.replay):
     app.command()(command)
 
 

@@ -10,6 +10,7 @@ from itertools import chain
 from statefence.checks.graph import check_graph
 from statefence.checks.rigor import rigor_table
 from statefence.checks.source import check_source
+from statefence.draft.findings import allowing_for_drafts, check_draft, has_drafts, only_undriven_drafts, with_stand_ins
 from statefence.engine.events import Event, Finished
 from statefence.engine.reach import answers_table, coverage_table, untested
 from statefence.engine.run import FAILURES, Phase, Plan, Run
@@ -82,7 +83,7 @@ class Gate:
     def _setup(self) -> Setup:
         if self._made is None:
             try:
-                self._made = Setup(self._suite, self._stack, workers=self._workers, races=self._races)
+                self._made = Setup(with_stand_ins(self._suite), self._stack, workers=self._workers, races=self._races)
             except CannotRun as error:
                 self._made = error
         if isinstance(self._made, CannotRun):
@@ -107,6 +108,8 @@ class Gate:
         """`keeper` is the phase that runs the kept traces. Default: `walk`, or else the first that explores."""
         suite, names = self._suite, chosen("lifecycle", run.lifecycles, self._suite.specs)
         phases = [phase for phase in phases if phase != "source" or suite.settings.source.paths]
+        asks_of_drafts, idle = has_drafts(suite) and set(phases) - {"source", "schema"}, only_undriven_drafts(suite)
+        phases = [phase for phase in phases if not (idle and phase in EXPLORING)]
         exploring = [phase for phase in phases if phase in EXPLORING]
         # The largest go first, so that no worker is left with one when the others have finished.
         by_size = sorted(names, key=lambda name: -len(suite.specs[name].events))
@@ -114,16 +117,21 @@ class Gate:
         units = {phase: [self._unit(phase, name, keeper) for name in by_size] for phase in exploring}
         if set(phases) - {"graph"}:
             yield Note(self._setup.server.description)
-            self._setup.plan([unit for each in units.values() for unit in each])
+            if not idle:
+                self._setup.plan([unit for each in units.values() for unit in each])
         for phase in phases:
             if phase == "graph":
-                yield Phase(phase, self._graph(names), deterministic=True)
+                yield Phase(phase, allowing_for_drafts(suite, self._graph(names)), deterministic=True)
             elif phase == "source":
                 yield Phase(phase, self._source(run), deterministic=True)
             elif phase == "schema":
-                yield Phase(phase, self._setup.schema(names, unspecified=run.answers_for(None)), deterministic=True)
+                probed = self._setup.schema(names, unspecified=run.answers_for(None))
+                yield Phase(phase, allowing_for_drafts(suite, probed), deterministic=True)
             else:
                 yield Phase(phase, self._explore(run, units[phase], judges=phase == exploring[-1] and "walk" in phases))
+        if asks_of_drafts:
+            found = (finding for name in names for finding in check_draft(suite.specs[name]))
+            yield Phase("draft", found, deterministic={"graph", "schema"} <= set(phases))
 
     def _unit(self, phase: str, name: str, keeper: str | None) -> Unit:
         own = (pair for pair in self._traces if self._suite.filed_under(pair[1].lifecycle) == name)
