@@ -93,3 +93,22 @@ def cli(server, tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def replay(cli):
+    """Runs steps on a suite. A step is a dict as in a trace, an interlude, or `"spec.event row, handle"`."""
+
+    def as_step(step):
+        if not isinstance(step, str):
+            return step
+        if "." not in step:
+            return {"let": step}
+        event, _, names = step.partition(" ")
+        return {"event": event, **dict(zip(("row", "handle"), filter(None, names.split(", ")), strict=False))}
+
+    def run(root, *steps):
+        (root / "trace.json").write_text(json.dumps({"format": 1, "steps": [as_step(step) for step in steps]}))
+        return cli("replay", root / "trace.json")
+
+    return run

@@ -23,7 +23,7 @@ class Reach:
 def reach(spec: Spec, coverage: Coverage) -> Reach:
     seen = {edge[1:] for edge in coverage.edges if edge[0] == spec.name}
     anyhow = {edge[1:] for edge in seen}
-    declared = [(name, old, new) for name, event in spec.events.items() for old in event.from_ for new in event.to]
+    declared = [(name, *edge) for name, event in spec.events.items() for edge in event.edges]
     # An edge with no driver of its own is taken by some other event.
     covered = [edge for edge in declared if (edge in seen if spec.events[edge[0]].driven else edge[1:] in anyhow)]
     illegal = sorted(edge for edge in seen if edge[1:] not in spec.edges and edge[2] in spec.states)

@@ -45,7 +45,7 @@ class Survey:
 
 class Session:
     def __init__(self, suite: Suite, database: Database, stack: ExitStack, *, races: bool, quiet: bool = True) -> None:
-        """With `quiet`, what the suite's code prints or logs is dropped, since thousands of steps would bury the report."""
+        """With `quiet`, what the suite's code prints or logs is dropped; it would bury the report."""
         self._database = database
         self._sink = stack.enter_context(Path(os.devnull).open("w", errors="replace")) if quiet else None  # noqa: SIM115
         stack.enter_context(draws.contained())
@@ -80,20 +80,25 @@ class Session:
 
     def _explore(self, unit: Unit) -> Iterator[Result]:
         executor, name = self.executor, unit.lifecycle
+        machines = [machine for machine in self.machines if unit.phase == "walk" and machine.lifecycles[0] == name]
+        yield from self._run([machine for machine in machines if not machine.extends_ours], unit.seed, None)
+        corpus = None
         if steps := budget.steps(executor.system, name):
             yield from self._survey(name, steps)
             explorer = Explorer(executor, [name], self._known, self.surveys[name].corpus)
+            corpus = explorer.corpus
             if unit.phase == "table":
                 yield from table(explorer, name)
             elif unit.phase == "walk":
                 yield from walk(explorer, unit.seed, steps, name)
             else:
                 yield from Races(explorer, name, unit.seed, budget.schedules(executor.system, name)).run()
-        for machine in self.machines if unit.phase == "walk" else ():
-            if machine.lifecycles[0] == name:
-                corpus = self.surveys[name].corpus if steps else None
-                explorer = Explorer(executor, machine.lifecycles, self._known, corpus)
-                yield from run_machine(machine, explorer, draws.derive(unit.seed, machine.name) % 2**32)
+        yield from self._run([machine for machine in machines if machine.extends_ours], unit.seed, corpus)
+
+    def _run(self, machines: list[Machine], seed: int, corpus: Corpus | None) -> Iterator[Result]:
+        for machine in machines:
+            explorer = Explorer(self.executor, machine.lifecycles, self._known, corpus)
+            yield from run_machine(machine, explorer, draws.derive(seed, machine.name) % 2**32)
 
     def _survey(self, lifecycle: str, steps: int) -> Iterator[Result]:
         if known := self.surveys.get(lifecycle):

@@ -1,7 +1,6 @@
 """A connection that sends prepared statements in batches, one round trip each, straight through libpq."""
 
 import json
-import re
 import select
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -164,30 +163,37 @@ def describe(conn: Connection, text: str, types: Sequence[int] = ()) -> Descript
     """Has the server check `text`, inside the open transaction of `conn`.
 
     Parameters take the `types` of their values, as literals would. Where the statement wants others, such as a
-    smallint or an enum, the server chooses, and one that it cannot place keeps its own type or becomes text.
+    smallint or an enum, the server chooses, and one that it cannot place becomes text.
     """
-    errors = []
-    for first in dict.fromkeys((tuple(types), (UNKNOWN,) * len(types))):
-        chosen = list(first)
-        while True:
-            try:
-                with conn.transaction():
-                    return _describe(conn, text, chosen)
-            except psycopg.Error as error:
-                number = re.search(r"\$(\d+)", str(error)) if error.sqlstate == "42P18" else None
-                if not number or chosen[index := int(number[1]) - 1] != UNKNOWN:
-                    errors.append(error)
-                    break
-                chosen[index] = types[index] or TEXT
-    raise errors[0]
+    chosen = list(types)
+    first = result = _describe(conn, text, chosen)
+    # Each parameter gets one other type to try, and keeps it if the server then gets further.
+    untried = sorted(range(len(types)), key=lambda index: types[index] == UNKNOWN)
+    while not isinstance(result, Description):
+        for index in untried:
+            trial = [*chosen[:index], TEXT if types[index] == UNKNOWN else UNKNOWN, *chosen[index + 1 :]]
+            if isinstance(other := _describe(conn, text, trial), Description) or _gets_further(other, result):
+                untried.remove(index)
+                chosen, result = trial, other
+                break
+        else:
+            assert not isinstance(first, Description)
+            raise _error(first)
+    return result
 
 
-def _describe(conn: Connection, text: str, types: Sequence[int]) -> Description:
-    if (prepared := conn.pgconn.prepare(b"", text.encode(), types)).status in _FAILED:
-        raise _error(prepared)
-    shape = conn.pgconn.describe_prepared(b"")
+def _describe(conn: Connection, text: str, types: Sequence[int]) -> Description | PGresult:
+    with conn.transaction(force_rollback=True):
+        if (prepared := conn.pgconn.prepare(b"", text.encode(), types)).status in _FAILED:
+            return prepared
+        shape = conn.pgconn.describe_prepared(b"")
     query = Query(text, [shape.param_type(index) for index in range(shape.nparams)])
     return Description(query, {(shape.fname(i) or b"").decode(): shape.ftype(i) for i in range(shape.nfields)})
+
+
+def _gets_further(new: PGresult, old: PGresult) -> bool:
+    at, before = (result.error_field(pq.DiagnosticField.STATEMENT_POSITION) for result in (new, old))
+    return new.error_message != old.error_message and not (at and before and int(at) < int(before))
 
 
 def _error(result: PGresult) -> psycopg.Error:

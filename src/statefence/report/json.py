@@ -10,7 +10,7 @@ from statefence.suite.errors import Place
 from statefence.suite.findings import Finding
 
 FORMAT = 1
-_OPTIONAL = ("event", "column", "field", "invariant", "trace", "rows")
+_OPTIONAL = ("event", "column", "field", "invariant", "state", "error", "trace", "rows")
 
 
 def render(run: Finished) -> str:

@@ -218,8 +218,7 @@ class Executor:
 
     def _go_back(self, snapshot: Snapshot, *, thorough: bool = False) -> None:
         self.previous, self.raced = None, False
-        if self.stage.runs_code:
-            self.tables.note(self.drain())
+        self.tables.note(self.drain())
         self.tables.restore(snapshot, thorough=thorough)
 
     def _perform(self, attempt: Attempt) -> tuple[Outcome, list[Change]]:

@@ -84,7 +84,8 @@ def _is_own(move: Move, attempt: Attempt) -> bool:
 def _succeeded(attempt: Attempt) -> bool:
     """An idempotent repeat only hands back the handle that is already kept."""
     action = attempt.action
-    return attempt.outcome.status == "ok" and bool(attempt.wrote or not action.idempotent or action.event.shared)
+    may_be_idle = (action.idempotent and not action.event.shared) or action.event.silent
+    return attempt.outcome.status == "ok" and bool(attempt.wrote or not may_be_idle)
 
 
 def _others(attempt: Attempt) -> list[Row]:

@@ -1,6 +1,6 @@
 """The ways in which an event can be sent, given the rows and handles that exist."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 from math import prod
 from typing import Any
@@ -63,6 +63,16 @@ def allowed_sends(action: Action, rows: Sequence[Row] | None, world: World) -> I
                 # An earlier one may have been sent meanwhile.
                 if (row is None or row.state in action.sources) and (handle is None or handle.current):
                     yield send
+
+
+def forbidden_sends(actions: Iterable[Action], row: Row, world: World) -> Iterator[Send]:
+    """One send of each event that `from` or a superseded handle forbids on `row`."""
+    for action in actions:
+        if action.kind == "names":
+            kept = handles_for(action, row, world) if action.holds else [None]
+            stale = [handle for handle in kept if handle and not handle.current]
+            for handle in dict.fromkeys(stale[:1] + stale[-1:]) if row.state in action.sources else kept[-1:]:
+                yield from islice(variants(action, row, handle, world), 1)
 
 
 def _combinations(domains: list[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:

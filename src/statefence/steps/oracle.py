@@ -1,6 +1,7 @@
 """Judges one event against its spec: the edges that it took, whether it should have applied, and its errors."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from statefence.steps.attempt import Attempt, Situation
 from statefence.steps.effect import Move
@@ -35,7 +36,9 @@ def errors(attempt: Attempt) -> Iterator[Finding]:
     outcome, name = attempt.outcome, attempt.action.short
     if outcome.status == "error":
         mend = "Mend the cause. If the error is how this event says no, list it in 'refusals'."
-        yield finding(attempt, "error", f"{name} failed: {outcome.detail.rstrip('.')}.", mend)
+        yield replace(
+            finding(attempt, "error", f"{name} failed: {outcome.detail.rstrip('.')}.", mend), error=outcome.code
+        )
     elif outcome.status == "deadlock":
         message = f"{name} ran into a deadlock. {outcome.detail}".strip()
         yield finding(attempt, "deadlock", message, "Take the locks in one order everywhere.")
@@ -80,7 +83,11 @@ def finding(attempt: Attempt | None, what: str, message: str, mend: str, move: M
     else:
         spec = move.row.lifecycle.spec if move else attempt.action.spec
         event, place = attempt.action.short, attempt.action.place
-    return Finding(rule=f"walk/{what}", lifecycle=spec.name, event=event, place=place, message=message, mend=mend)
+    moved = move or (attempt.own[0] if attempt and attempt.own else None)
+    state = moved.before if moved else attempt.situation.state if attempt else None
+    return Finding(
+        rule=f"walk/{what}", lifecycle=spec.name, event=event, state=state, place=place, message=message, mend=mend
+    )
 
 
 def _only_operators_leave(move: Move, state: str) -> bool:
@@ -88,7 +95,7 @@ def _only_operators_leave(move: Move, state: str) -> bool:
 
 
 def _stale_handle(attempt: Attempt, situation: Situation) -> Iterator[Finding]:
-    if not (situation.stale and attempt.handle):
+    if not (attempt.handle and _only_the_handle_forbids(attempt, situation)):
         return
     name = attempt.handle.ref.kind
     mend = f"Compare the {name} in the statement's WHERE clause."
@@ -101,10 +108,15 @@ def _stale_handle(attempt: Attempt, situation: Situation) -> Iterator[Finding]:
         yield finding(attempt, "stale-handle", message, mend)
 
 
+def _only_the_handle_forbids(attempt: Attempt, situation: Situation) -> bool:
+    """A write in a state that `from` excludes is a fault of its own, whatever the handle."""
+    return situation.stale and (attempt.row is None or situation.state in attempt.action.sources)
+
+
 def _own_paths(attempt: Attempt, situation: Situation) -> Iterator[Finding]:
     action = attempt.action
     for move in attempt.own:
-        row, ends = move.row, action.targets or {move.start}
+        row, ends = move.row, action.event.ends_from(move.before) or (move.start,)
         moved = move.edges or move.before is None
         if move.after not in row.lifecycle.spec.states and move.after != DELETED:
             continue
@@ -153,14 +165,19 @@ def _answer(attempt: Attempt, situation: Situation, system: System) -> Iterator[
     """Whether what the event reported, and whether it wrote, fit what it was allowed to do."""
     action, status, row = attempt.action, attempt.outcome.status, attempt.row
     name = action.short
-    if situation.stale and attempt.wrote:
+    if attempt.wrote and _only_the_handle_forbids(attempt, situation):
         return
     if row is not None and attempt.allowed(situation):
         if status == "refused" and not situation.repeat:
             said = f" ({attempt.outcome.detail})" if attempt.outcome.detail else ""
             message = f"{name} was refused{said} on {row}, which was {situation.state}, though its spec allows it."
             yield finding(attempt, "not-applied", message, "Mend the code, or say in 'when' what else it needs.")
-        elif status == "ok" and action.targets and situation.state not in action.targets and not _moved(attempt):
+        elif (
+            status == "ok"
+            and action.targets
+            and situation.state not in action.event.ends_from(situation.state)
+            and not _moved(attempt)
+        ):
             message = f"{name} reported success, but {row} stayed {situation.state}."
             yield finding(attempt, "not-applied", message, "Write the new state, and check that a row matched.")
     elif row is not None or situation.when is False:
@@ -175,7 +192,7 @@ def _answer(attempt: Attempt, situation: Situation, system: System) -> Iterator[
                 yield finding(attempt, "not-refused", message, "Check the condition in the statement that writes.")
             return
         if row and _claims_success(attempt) and not attempt.allowed(situation._replace(stale=False)):
-            mend = "Report a refusal when no row matched, or mark the event 'idempotent'."
+            mend = "Report a refusal when no row matched, or mark the event 'idempotent' or 'silent'."
             yield finding(attempt, "not-refused", f"{name} reported success, though {why}.", mend)
     if attempt.wrote and status in ("refused", "conflict"):
         mend = "Refuse before any write, or in the same transaction. A record of refusals belongs in 'journals'."
@@ -186,7 +203,8 @@ def _answer(attempt: Attempt, situation: Situation, system: System) -> Iterator[
 
 
 def _claims_success(attempt: Attempt) -> bool:
-    return attempt.row is not None and attempt.outcome.status == "ok" and not attempt.action.idempotent
+    event = attempt.action.event
+    return attempt.row is not None and attempt.outcome.status == "ok" and not (event.idempotent or event.silent)
 
 
 def _moved(attempt: Attempt) -> bool:

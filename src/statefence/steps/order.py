@@ -17,6 +17,13 @@ from statefence.suite.findings import Finding
 
 BROKE_HERE = "[the rule is broken here]"
 _ORDERED_IN_FULL = 5
+_MENDS = {
+    **dict.fromkeys(
+        ("walk/not-refused", "walk/illegal-edge", "walk/stale-handle"),
+        "No order of these events fits their specs. Check and write in one statement, or lock what is checked.",
+    ),
+    "walk/invariant": "Lock what is checked, or let a unique index or a constraint enforce the rule.",
+}
 
 
 class Timeline:
@@ -88,7 +95,8 @@ class Timeline:
         if self._counts(findings) and not self._counts(self._findings):
             at, actor = self._last_commit if findings[0].rule != "walk/deadlock" else (0, 0)
             self._race.lines.insert(at or len(self._race.lines), (actor, BROKE_HERE))
-        return findings + self._findings
+        findings += self._findings
+        return [replace(f, mend=_MENDS.get(f.rule, f.mend)) for f in findings] if len(order) > 1 else findings
 
     def _best_order(self) -> tuple[Sequence[int], dict[int, Situation], list[Finding]]:
         """The first order that satisfies the specs, or else the order of the commits with what it breaks."""
@@ -107,8 +115,6 @@ class Timeline:
                         return order, other, []
                     if self._counts(findings) and not self._counts(broken):
                         observed, situations, findings = list(order), other, broken
-        if len(observed) > 1:
-            findings = [replace(finding, mend=_in_a_race(finding)) for finding in findings]
         return observed, situations, findings
 
     def _observed_order(self) -> list[int]:
@@ -196,9 +202,3 @@ def _overtook(first: Attempt, second: Attempt) -> bool:
         return False
     theirs, ours = (attempt.effect.moves.get(second.handle.row) for attempt in (first, second))
     return bool(theirs and ours and ours.changed and theirs.position < ours.position)
-
-
-def _in_a_race(finding: Finding) -> str:
-    if finding.rule in ("walk/not-refused", "walk/illegal-edge", "walk/stale-handle"):
-        return "No order of these events fits their specs. Check and write in one statement, or lock what is checked."
-    return finding.mend

@@ -34,7 +34,7 @@ class Recovery:
         self._distances = cache(self._find_distances)
         rows = [row for rows in self._world.in_play.values() for row in rows if row.is_open]
         # The holders of earlier handles are taken to have died, unless nothing in the graph could replace them.
-        self._lost = {handle.ref for row in rows if self._can_end(row, frozenset()) for handle in row.handles}
+        self._lost = {handle.ref for row in rows if self._ends_without_its_handles(row) for handle in row.handles}
         age = {ref: number for number, ref in enumerate(self._world.born)}
         self._targets = sorted(filter(self._must_end, rows), key=lambda row: -age.get(row.ref, -1))
         self._family = {kin for row in self._targets for kin in (row.lifecycle, *row.lifecycle.descendants())}
@@ -126,12 +126,11 @@ class Recovery:
         return [row for row in self._targets if row.is_open and self._must_end(row)]
 
     def _must_end(self, row: Row) -> bool:
-        held = frozenset(h.ref.kind for h in row.handles if h.current and h.ref not in self._lost)
-        return self._can_end(row, held)
+        return row.state in self._distances(row.lifecycle)
 
-    def _can_end(self, row: Row, held: frozenset[str]) -> bool:
-        """Whether driven events lead to a terminal state, given the handles that are `held`."""
-        lifecycle, seen, todo = row.lifecycle, {(row.state, held)}, [(row.state, held)]
+    def _ends_without_its_handles(self, row: Row) -> bool:
+        todo = [(row.state, frozenset[str]())]
+        lifecycle, seen = row.lifecycle, set(todo)
         while todo:
             state, held = todo.pop()
             if state in lifecycle.terminal:
@@ -161,6 +160,7 @@ def _stuck(row: Row) -> Finding:
     return Finding(
         rule="walk/stuck",
         lifecycle=row.lifecycle.name,
+        state=row.state,
         place=row.lifecycle.spec.place("states"),
         message=f"{row} stays {row.state} for ever: no event but an operator's moves it, however much time passes.",
         mend="Add or mend the event that takes such a row on, such as a reaper, a retry or an expiry.",

@@ -8,6 +8,7 @@ from typing import Any
 from statefence.steps.attempt import Attempt, Entry, Race, Record
 from statefence.steps.step import Fresh, Nested, Ref
 from statefence.suite.findings import Finding, Table
+from statefence.suite.sql import without_comments
 
 MOVES_SHOWN = 6
 ENTRIES_SHOWN = 12
@@ -44,6 +45,9 @@ def _lines(number: str, record: Record, ambiguous: Collection[str], finding: Fin
     if isinstance(record.step, str):
         yield number, _INTERLUDES[record.step], "", "", ""
         told = [e for e in entries if isinstance(e, Attempt) and (e.changed or (finding and e is entries[-1]))]
+        if finding and finding.rule.endswith("/stuck"):
+            # What recovery tried on rows of its own making is beside the point.
+            told = [e for e in told if any(m.edges and m.row.ref not in record.born for m in e.effect.moves.values())]
         if len(told) > ENTRIES_SHOWN:
             yield "", f"  ({len(told) - ENTRIES_SHOWN} more events)", "", "", ""
         for attempt in told[-ENTRIES_SHOWN:]:
@@ -91,7 +95,10 @@ def _columns(number: int, race: Race, ambiguous: Collection[str]) -> Table:
         for letter, a in zip("abcdefgh", race.attempts, strict=False)
     )
     rows = tuple(
-        tuple(shorten(text, STATEMENT_WIDTH, placeholder=" ...") if actor == column else "" for column in range(width))
+        tuple(
+            shorten(without_comments(text), STATEMENT_WIDTH, placeholder=" ...") if actor == column else ""
+            for column in range(width)
+        )
         for actor, text in race.lines
     )
     return Table(rows, header, f"Step {number}, statement by statement")

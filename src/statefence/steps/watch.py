@@ -99,6 +99,7 @@ class Watch:
                         rule="walk/implied-column",
                         lifecycle=lifecycle.name,
                         column=column,
+                        state=state,
                         place=lifecycle.spec.place("implies", state),
                         message=f"{row} is {state}, but its {column} is {'set' if null else 'NULL'}.",
                         mend=f"{'Clear' if null else 'Set'} {column} in the statement that writes the state.",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 from statefence.suite.files import Model, Names, mistake, one_of
 from statefence.suite.sql import BadSql, expression, statements
 
+ANY_STATE = ""
 FreshKind = Literal["uuid", "text", "int"]
 
 
@@ -25,6 +27,10 @@ def _readable_by(reader: Callable[[str], object]) -> AfterValidator:
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
+
+
+def _per_state(value: Any) -> Any:
+    return value if isinstance(value, dict) else {ANY_STATE: value} if value != [] else {}
 
 
 Expression = Annotated[str, _readable_by(expression)]
@@ -64,8 +70,8 @@ class Event(Model):
 
     from_: Names = Field((), alias="from")
     """The states in which the event is allowed."""
-    to: Names = ()
-    """The states that it may end in. Without them it keeps the state."""
+    ends: Annotated[dict[str, Names], BeforeValidator(_per_state)] = Field(default_factory=dict, alias="to")
+    """The states that it may end in, or a table of them per `from` state. Without them it keeps the state."""
     creates: Names = ()
     """The initial state of the row that it inserts."""
     picks: StrictBool = False
@@ -76,6 +82,8 @@ class Event(Model):
     """A person's intervention. It may leave a terminal state."""
     idempotent: StrictBool = False
     """A repeat may report success, provided that it changes nothing."""
+    silent: StrictBool = False
+    """The driver reports success whether or not a row matched, so only what it changes is judged."""
     grants: str | None = None
     """The handle that each returned row becomes."""
     shared: StrictBool = False
@@ -105,6 +113,17 @@ class Event(Model):
     reply: str | None = None
     """The dotted path to the rows in the JSON reply. Default: the whole reply."""
 
+    @cached_property
+    def to(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(state for states in self.ends.values() for state in states))
+
+    @cached_property
+    def edges(self) -> tuple[tuple[str, str], ...]:
+        return tuple((old, new) for old in self.from_ for new in self.ends_from(old))
+
+    def ends_from(self, state: str | None) -> tuple[str, ...]:
+        return self.creates or self.ends.get(state or ANY_STATE, self.to)
+
     @property
     def driven(self) -> bool:
         return bool(self.sql or self.call or self.http)
@@ -119,6 +138,8 @@ class Event(Model):
             raise mistake("'creates' stands instead of 'from' and 'to'. Remove one or the other.", "creates")
         if self.to and not self.from_:
             raise mistake("'to' needs 'from'. For an event that inserts a row, write 'creates'.", "to")
+        if self.ends and ANY_STATE not in self.ends and set(self.ends) != set(self.from_):
+            raise mistake(f"Give 'to' one entry for each state in 'from': {', '.join(self.from_)}.", "to")
         if [bool(self.sql), bool(self.call), bool(self.http)].count(True) > 1:
             raise mistake("An event has one driver. Keep one of 'sql', 'call' and 'http'.")
         if "sql" in self.model_fields_set and not self.sql:

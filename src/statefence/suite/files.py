@@ -102,7 +102,7 @@ class TomlFile:
     def place(self, *key: str | int) -> Place:
         """Where `key` stands, or else the nearest table that holds it."""
         lines = (self._lines.get(key[:length]) for length in range(len(key), 0, -1))
-        return Place(self.name, next(filter(None, lines), None), ".".join(p for p in key if isinstance(p, str)))
+        return Place(self.name, next(filter(None, lines), None), ".".join(p for p in key if p and isinstance(p, str)))
 
     def error(self, problem: str, *key: str | int) -> SuiteError:
         return SuiteError(self.place(*key), problem)

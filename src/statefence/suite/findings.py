@@ -17,7 +17,7 @@ class Table:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One broken rule. `rule` is `family/what`; `event`, `column`, `field` and `invariant` narrow a waiver."""
+    """One broken rule. `rule` is `family/what`; the keys from `event` to `error` narrow a waiver."""
 
     rule: str
     lifecycle: str
@@ -28,6 +28,10 @@ class Finding:
     column: str | None = None
     field: str | None = None
     invariant: str | None = None
+    state: str | None = None
+    """The state in which the event found its row."""
+    error: str | None = None
+    """The SQLSTATE, exception class or HTTP status with which it failed."""
     rows: int | None = None
     """How many rows break the rule."""
     evidence: tuple[Table, ...] = ()
@@ -45,7 +49,7 @@ class Finding:
         if family not in ("walk", "race"):
             return self.rule, self.lifecycle, self.event, self.column, self.field, self.invariant, self.message
         event = None if self.invariant else self.event
-        return what, self.lifecycle, event, self.column, self.field, self.invariant
+        return what, self.lifecycle, event, self.column, self.field, self.invariant, self.error
 
 
 @dataclass(frozen=True)

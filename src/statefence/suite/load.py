@@ -47,7 +47,7 @@ class Suite:
         return child.closed_by and _event_named(child.closed_by, self.specs, (child.spec, parent.name), CannotRun)
 
 
-def load_suite(folder: Path | None = None, *, postgres: str | None = None) -> Suite:
+def load_suite(folder: Path | None = None, *, postgres: str | None = None, needs_specs: bool = True) -> Suite:
     """The suite in `folder`, or the nearest one upward. `postgres` overrides the environment and the settings."""
     root = find_suite(Path.cwd()) if folder is None else folder.resolve()
     found = settings_in(root)
@@ -55,7 +55,7 @@ def load_suite(folder: Path | None = None, *, postgres: str | None = None) -> Su
         raise CannotRun(f"{folder} holds no statefence.toml, and no pyproject.toml with [tool.statefence].")
     file, key = found
     settings = _overridden(file.parse(Settings, *key), postgres)
-    specs = _read_specs(root)
+    specs = _read_specs(root, least=needs_specs)
     invariants = tuple(_resolved(read_invariant(path, root), specs) for path in _files(root / "invariants", ".sql"))
     suite = Suite(root, settings, specs, invariants, file, key)
     for spec in specs.values():
@@ -89,9 +89,9 @@ def _files(folder: Path, suffix: str) -> list[Path]:
     return paths
 
 
-def _read_specs(root: Path) -> dict[str, Spec]:
+def _read_specs(root: Path, least: int) -> dict[str, Spec]:
     paths = _files(root / "specs", ".toml")
-    if not 1 <= len(paths) <= MAX_SPECS:
+    if not least <= len(paths) <= MAX_SPECS:
         problem = f"A suite has from 1 to {MAX_SPECS} specs, not {len(paths)}. Write one specs/NAME.toml per lifecycle."
         raise SuiteError(Place("specs"), problem)
     return {path.stem: Spec.from_file(path.stem, TomlFile.read(path, root)) for path in paths}
@@ -183,5 +183,7 @@ def _check_waivers(suite: Suite) -> None:
         if waiver.lifecycle not in lifecycles:
             raise SuiteError(place, unknown("lifecycle", waiver.lifecycle, lifecycles))
         events = [name for spec in suite.specs.values() for name in spec.events]
-        if waiver.event is not None and waiver.event not in events:
-            raise SuiteError(place, unknown("event", waiver.event, events))
+        states = [state for spec in suite.specs.values() for state in spec.states]
+        for kind, names, valid in (("event", waiver.event, events), ("state", waiver.state, states)):
+            for name in (name for name in names if name not in valid):
+                raise SuiteError(place, unknown(kind, name, valid))

@@ -17,6 +17,7 @@ MAX_EVENTS = 500
 
 Damage = Literal["trust", "tenancy", "data-loss", "stuck-work"]
 Guard = Literal["none", "terminal", "edges"]
+Guess = Literal["table", "key", "states", "initial", "terminal", "children", "events"]
 Answer = Literal["nothing", "all", "part", "refused", "harmless", "applies"]
 Answers = Annotated[
     tuple[Annotated[Answer, one_of("answer", Answer)], ...],
@@ -50,7 +51,7 @@ def _stored_values(value: Any) -> Any:
         pairs = [(name, str(code).lower() if isinstance(code, bool) else str(code)) for name, code in value.items()]
     else:
         raise mistake("Write a list of names, or a table of names and stored values such as { queued = 0, done = 1 }.")
-    if not 1 <= len(pairs) <= MAX_STATES:
+    if len(pairs) > MAX_STATES:
         raise mistake(f"A lifecycle has from 1 to {MAX_STATES} states, not {len(pairs)}.")
     codes = [code for _, code in pairs]
     for code in codes:
@@ -111,6 +112,8 @@ class Expected(Model):
 class Spec(Model):
     """One lifecycle."""
 
+    draft: tuple[Annotated[Guess, one_of("key", Guess)], ...] | None = None
+    """Marks the spec as unfinished, and lists the keys whose values are guesses or unknown."""
     table: str | None = None
     """The table, which may be schema-qualified or quoted. Leave it out for a lifecycle that is not stored."""
     column: str | None = None
@@ -172,12 +175,16 @@ class Spec(Model):
     @cached_property
     def edges(self) -> frozenset[tuple[str, str]]:
         """Every edge of the transition table, those of operators too."""
-        return frozenset((old, new) for event in self.events.values() for old in event.from_ for new in event.to)
+        return frozenset(edge for event in self.events.values() for edge in event.edges)
 
     @cached_property
     def stored(self) -> dict[str, str]:
         """The stored value of each state that an existing row can be in."""
         return {name: value for name, value in self.states.items() if name != self.gone}
+
+    def guesses(self, *keys: Guess) -> bool:
+        """Whether any of the `keys` is a guess or unknown."""
+        return not set(keys).isdisjoint(self.draft or ())
 
     def place(self, *key: str | int) -> Place:
         return self._file.place(*key)
@@ -187,6 +194,8 @@ class Spec(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if not self.states and not self.guesses("states"):
+            raise mistake(f"A lifecycle has from 1 to {MAX_STATES} states, not 0.", "states")
         if self.table is None:
             self._nothing_stored()
         elif (self.column is None) == (self.expression is None):

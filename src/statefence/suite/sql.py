@@ -1,6 +1,7 @@
 """What a suite's SQL says, read with PostgreSQL's own parser."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -26,10 +27,7 @@ class Statement:
 
     text: str
     parameters: tuple[str, ...] = ()
-
-    def as_written(self) -> str:
-        names = {f" ${number}": f":{name}" for number, name in enumerate(self.parameters, 1)}
-        return re.sub(r" \$\d+", lambda number: names.get(number[0], number[0]), self.text)
+    written: str = ""
 
 
 def statements(text: str) -> tuple[Statement, ...]:
@@ -83,6 +81,15 @@ def qualified_relations(tree: nodes.ParseResult) -> list[tuple[str, ...]]:
     return [(node.schemaname, node.relname) if node.schemaname else (node.relname,) for node in found]
 
 
+def without_comments(text: str) -> str:
+    data = text.encode()
+    with suppress(postgast.PgQueryError, ValueError):
+        for token in reversed(postgast.scan(text).tokens):
+            if token.token in _COMMENTS:
+                data = data[: token.start] + b" " + data[token.end :]
+    return data.decode()
+
+
 def parse(text: str) -> nodes.ParseResult:
     try:
         return postgast.parse(text)
@@ -130,4 +137,4 @@ def _numbered(text: str) -> Statement:
             pieces += [data[done : token.start].decode(), f" ${len(names)}"]
             done = following.end
         after_operand = token.token in _ENDS_OPERAND
-    return Statement("".join(pieces) + data[done:].decode(), tuple(names))
+    return Statement("".join(pieces) + data[done:].decode(), tuple(names), text)

@@ -6,11 +6,11 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from statefence.suite.errors import Place, unknown
-from statefence.suite.files import Model, mistake
+from statefence.suite.files import Model, Names, mistake
 from statefence.suite.findings import Finding
 
 FAMILIES = ("graph", "source", "schema", "draft", "walk", "race", "tla", "live")
-NARROWED_BY = ("event", "column", "field", "invariant")
+NARROWED_BY = ("event", "column", "field", "invariant", "state", "error")
 
 
 def _not_blank(text: str) -> str:
@@ -42,10 +42,12 @@ class Waiver(Model):
     """Who answers for it."""
     reason: Text
     """Why it is accepted."""
-    event: str | None = None
+    event: Names = ()
     column: str | None = None
     field: str | None = None
     invariant: str | None = None
+    state: Names = ()
+    error: Names = ()
 
     @property
     def family(self) -> str:
@@ -54,8 +56,10 @@ class Waiver(Model):
     def covers(self, finding: Finding) -> bool:
         # A fault that is accepted in a walk shows again whenever the same events overlap.
         rules = (finding.rule, finding.rule.replace("race/", "walk/", 1))
-        narrowed = all(getattr(self, key) in (None, getattr(finding, key)) for key in NARROWED_BY)
-        return self.rule in rules and self.lifecycle == finding.lifecycle and narrowed
+        if self.rule not in rules or self.lifecycle != finding.lifecycle:
+            return False
+        narrowed = ((getattr(finding, key), given) for key in NARROWED_BY if (given := getattr(self, key)))
+        return all(found == given if isinstance(given, str) else found in given for found, given in narrowed)
 
 
 def stale(
@@ -70,7 +74,7 @@ def stale(
                 message=f"The waiver of {waiver.rule}, owned by {waiver.owner}, matches no finding.",
                 mend="Remove the waiver, or write its rule and lifecycle as the finding names them.",
                 place=place,
-                event=waiver.event,
+                event=", ".join(waiver.event) or None,
                 column=waiver.column,
                 field=waiver.field,
             )

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from math import log2, prod
 from random import Random
@@ -9,10 +10,11 @@ from typing import Any, TypeVar
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Record
-from statefence.steps.options import handles_for, rows_for
-from statefence.steps.step import Fresh, Send, Step
-from statefence.steps.world import Handle, Row, World
-from statefence.walk.cast import Cast
+from statefence.steps.options import forbidden_sends, handles_for, rows_for
+from statefence.steps.step import Fresh, Ref, Send, Step, Unrunnable
+from statefence.steps.world import Handle, Row
+from statefence.walk.explorer import Explorer
+from statefence.walk.goals import Goal
 
 T = TypeVar("T")
 TRIES = 40
@@ -26,9 +28,12 @@ class Chooser:
     Between them the walks cover what one fixed mix would not, such as many rounds on a single row.
     """
 
-    def __init__(self, cast: Cast, world: World, random: Random, wanted: Collection[str], *, clocks: bool) -> None:
-        """`wanted` are events with something still to cover."""
-        self._world, self._clocks = world, clocks
+    def __init__(self, explorer: Explorer, random: Random, wanted: Collection[str]) -> None:
+        """`wanted` are events that have yet to apply."""
+        cast, clocks = explorer.cast, bool(explorer.executor.clock.columns)
+        self._explorer, self._world, self._clocks = explorer, explorer.world, clocks
+        self._eagerness = 0.0
+        self._goal: tuple[Goal, Row] | None = None
         self._actions = cast.actions
         if cast.outsiders and random.random() < (0.5 if wanted else 0.2):
             guests = random.sample(cast.outsiders, random.randint(1, min(len(cast.outsiders), 3 if wanted else 1)))
@@ -36,7 +41,7 @@ class Chooser:
         self._focus = cast.focus
         self._haste = random.choice((1.0, 0.3, 0.05, 0.01))
         self._crowd = random.choice((1, 1, 2, 2, 3, 5))
-        self._mischief = random.choice((0.03, 0.1, 0.25))
+        self._mischief = random.choice((0.02, 0.05, 0.2))
         self._staleness = random.choice((0.1, 0.3, 0.5))
         self._time = random.choice((0.02, 0.06, 0.15)) if clocks else 0
         self._loyalty = random.choice((0.0, 0.6, 0.95))
@@ -54,22 +59,32 @@ class Chooser:
         self._sent: list[Send] = []
         self._next: list[Step] = []
 
+    def pursue(self, goal: Goal, row: Ref) -> None:
+        """Keeps `row` in its state, changes what is around it, and now and then tries the goal's event."""
+        with suppress(Unrunnable):
+            self._goal = goal, self._world.row(row)
+        self._eagerness = 0.35 if goal.actions[0].spec.name == goal.lifecycle else 0.08
+
     def choose(self, random: Random) -> Step | None:
         """None where nothing is left to try."""
         if self._next:
             return self._next.pop()
+        goal, held = self._goal if self._goal and self._goal[1].state == self._goal[0].state else (None, None)
         for attempt in range(TRIES if self._actions else 0):
             draw = random.random()
             step: Step | None
             if draw < self._time:
                 step = "time"
+            elif goal and draw < self._time + self._eagerness and attempt < 3:
+                step = self._send(_one(goal.actions, random), random, held)
             elif draw > 0.975 and self._sent:
                 step = _one(self._sent, random)
             else:
                 # Late tries ignore the weights, or a walk would end wherever its favourites cannot run.
                 weighted = bisect(self._thresholds, random.random() * self._thresholds[-1])
                 fair = attempt > TRIES // 2 or weighted == len(self._actions)
-                step = self._send(_one(self._actions, random) if fair else self._actions[weighted], random)
+                action = _one(self._actions, random) if fair or goal else self._actions[weighted]
+                step = None if held and not fair and _would_move(action, held) else self._send(action, random)
             if step is not None and step not in self._futile:
                 return step
         return None
@@ -86,6 +101,11 @@ class Chooser:
                 self._sent.append(step)
                 if not self._next and random.random() < (0.3 if action.idempotent else 0.05):
                     self._next = [step]
+                # Where a row is as none has been before, every event that must be refused is tried at once.
+                for row in self._explorer.discoveries:
+                    self._next += forbidden_sends(
+                        self._explorer.executor.system.actions_of(row.ref.kind), row, self._world
+                    )
                 return
             self._futile.add(step)
             could = action.kind == "picks" and self._candidates(action)
@@ -105,7 +125,7 @@ class Chooser:
         rows = self._world.in_play[action.lifecycle] if action.lifecycle else []
         return [row for row in rows if row.state in action.sources]
 
-    def _send(self, action: Action, random: Random) -> Send | None:
+    def _send(self, action: Action, random: Random, favourite: Row | None = None) -> Send | None:
         world, row, handle = self._world, None, None
         mischief = random.random() < self._mischief
         rows = world.in_play[action.lifecycle] if action.lifecycle else []
@@ -116,7 +136,9 @@ class Chooser:
         elif action.kind != "rowless":
             if not (rows := rows if mischief else self._candidates(action)):
                 return None
-            if action.kind == "names":
+            if action.kind == "names" and favourite in rows:
+                row = favourite
+            elif action.kind == "names":
                 row = rows[0] if not mischief and random.random() < self._loyalty else _one(rows, random)
         if action.holds and (handle := self._handle(action, row, random)) is None:
             return None
@@ -149,6 +171,14 @@ class Chooser:
 
 
 _NO_ROW = object()
+
+
+def _would_move(action: Action, row: Row) -> bool:
+    if action.lifecycle is None or not action.targets or action.kind == "creates":
+        return False
+    if action.lifecycle is row.lifecycle:
+        return row.state in action.sources and action.targets != {row.state}
+    return action.targets <= action.lifecycle.terminal and row.lifecycle in action.lifecycle.descendants()
 
 
 def _one(items: Sequence[T], random: Random) -> T:

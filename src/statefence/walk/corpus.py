@@ -22,6 +22,7 @@ class Way:
     steps: tuple[Step, ...]
     row: Ref | None
     """The row that is then in the situation."""
+    state: str | None = None
 
 
 @dataclass
@@ -45,16 +46,19 @@ class Corpus:
 
     def note(
         self, attempt: Attempt, steps: Sequence[Step], world: World, focus: Collection[str], made: dict[Row, Send]
-    ) -> None:
-        """`steps` end with `attempt`. `made` has the step that created each row."""
-        if len(steps) <= MAX_STEPS:
-            for feature, row in _features(attempt, world, focus, made):
-                self.offer(feature, steps, row)
+    ) -> list[Row]:
+        """`steps` end with `attempt`, and `made` has the step that created each row. Returns the rows in new shapes."""
+        new = []
+        for feature, row in _features(attempt, world, focus, made) if len(steps) <= MAX_STEPS else ():
+            if self.offer(feature, steps, row) and row and row not in new and feature[0] in ("shape", "count", "depth"):
+                new.append(row)
+        return new
 
-    def offer(self, feature: Feature, steps: Sequence[Step], row: Row | None) -> None:
+    def offer(self, feature: Feature, steps: Sequence[Step], row: Row | None) -> bool:
         known = self.ways.get(feature)
         if known is None or len(steps) < len(known.steps):
-            self.ways[feature] = Way(tuple(steps), row.ref if row else None)
+            self.ways[feature] = Way(tuple(steps), row.ref if row else None, row.state if row else None)
+        return known is None
 
 
 def situation(row: Row) -> Feature:
@@ -75,16 +79,24 @@ def _features(
         lifecycle = row.lifecycle
         if lifecycle.name in focus:
             yield situation(row), row
+            for edge in attempt.effect.moves[row].edges if row in attempt.effect.moves else ():
+                yield ("edge", lifecycle.name, *edge), row
             flags, counters = _telling_columns(lifecycle)
             values = row.values
             yield ("shape", lifecycle.name, row.state, *[_flag(values[column]) for column in flags]), row
             yield ("depth", lifecycle.name, min(row.edges // 3, 6)), row
             for column in counters:
                 if type(values[column]) is int and 0 <= values[column] <= SMALL:
-                    yield ("count", lifecycle.name, column, values[column]), row
+                    yield ("count", lifecycle.name, column, values[column], row.state), row
         for link in lifecycle.parents:
             if (lifecycle.name in focus or link.parent.name in focus) and (parent := world.parent(row, link)):
                 yield ("family", link.parent.name, parent.state, lifecycle.name, row.state), parent
+    if name not in focus or not attempt.own:
+        # What happens around a row can decide what its own events do.
+        around = (action.name, literals(attempt.send), attempt.own[0].after if attempt.own else None)
+        for lifecycle, others in world.in_play.items():
+            if lifecycle.name in focus and others and others[0].is_open:
+                yield ("around", lifecycle.name, others[0].state, *around), others[0]
     if name not in focus or not attempt.applied:
         return
     move = attempt.own[0] if attempt.own else None

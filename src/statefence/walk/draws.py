@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
+from unittest.mock import patch
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
-from hypothesis.internal.conjecture import engine
+from hypothesis.internal.conjecture import engine, providers
 from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 from platformdirs import user_cache_path
 
@@ -44,12 +45,15 @@ def run_machine(machine: Callable[[], RuleBasedStateMachine], seed: int, chosen:
 
 @contextmanager
 def contained() -> Iterator[None]:
-    """Keeps Hypothesis from writing into the user's folder, and from shrinking a machine's rules for minutes."""
-    before = (storage_directory(intent_to_write=False).path, engine.MAX_SHRINKING_SECONDS)
+    """Hypothesis draws constants from whichever modules are loaded, which would make a seed mean different runs."""
+    home = storage_directory(intent_to_write=False).path
     set_hypothesis_home_dir(user_cache_path("statefence") / "hypothesis")
-    engine.MAX_SHRINKING_SECONDS = SHRINKING_SECONDS
+    providers.CONSTANTS_CACHE.cache.clear()
     try:
-        yield
+        with (
+            patch.object(providers, "_get_local_constants", providers.Constants, create=True),  # type: ignore[attr-defined]
+            patch.object(engine, "MAX_SHRINKING_SECONDS", SHRINKING_SECONDS, create=True),
+        ):
+            yield
     finally:
-        set_hypothesis_home_dir(before[0])
-        engine.MAX_SHRINKING_SECONDS = before[1]
+        set_hypothesis_home_dir(home)

@@ -32,6 +32,8 @@ class Explorer:
         self.applied: set[tuple[str, str]] = set()
         self.steps = self.schedules = 0
         self.hung = False
+        self.discoveries: list[Row] = []
+        """Rows that the last event to change anything left as none had been before."""
         self._answers: set[tuple[str, str, str, str]] = set()
         self._unfinished: set[tuple[str, str]] = set()
         self._known, self._reported = known, set[object]()
@@ -81,7 +83,7 @@ class Explorer:
                 self._count(attempt)
         for finding in record.waived:
             # A waiver may cover the same fault in one event and not in another.
-            if (key := (finding.rule, finding.event, *finding.cause)) not in self._reported:
+            if (key := (finding.rule, finding.event, finding.state, *finding.cause)) not in self._reported:
                 self._reported.add(key)
                 self._findings.append(finding)
         if record.answers or record.unfinished:
@@ -134,7 +136,7 @@ class Explorer:
             if entry.changed or entry.applied:
                 self._made |= {move.row: step for move in entry.own if move.before is None}
                 self._effective.append(step)
-                self.corpus.note(entry, self._effective, self.world, self.cast.focus, self._made)
+                self.discoveries = self.corpus.note(entry, self._effective, self.world, self.cast.focus, self._made)
         else:
             self._effective.append(step)
 

@@ -32,8 +32,9 @@ def faults(explorer: Explorer, lifecycle: str) -> Iterator[Result]:
 
 def _interrupt(explorer: Explorer, start: Start, send: Send, *, only_first: bool = False) -> None:
     whole = explorer.do(Overlap((send,)), learn=False)
-    if whole.findings or not isinstance(race := whole.entries[0], Race) or explorer.do(send, learn=False).findings:
+    if whole.findings or not isinstance(race := whole.entries[0], Race):
         return
+    explorer.do(send, learn=False)
     [kinds] = race.statements
     places = range(0, len(kinds), len(kinds) // MAX_STATEMENTS + 1)
     cuts = [Fault("cut", 0, at) for at in places]

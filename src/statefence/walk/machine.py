@@ -1,6 +1,7 @@
 """The state machine that Hypothesis drives. It is built from the specs, and machines in stateful/ extend it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from random import Random
@@ -12,11 +13,14 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from statefence.steps.step import Step, Unrunnable
 from statefence.suite.errors import CannotRun
 from statefence.walk.chooser import Chooser
+from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
+from statefence.walk.goals import Goal, goals, unapplied
 
 DRAW = st.binary(min_size=8, max_size=8)
 """Of one shape whatever the database holds. It seeds the choices of a stride, since a draw costs as much as a step."""
-FROM_CORPUS, RECOVERS = 0.5, 0.25
+FROM_CORPUS, PURSUES, RECOVERS = 0.5, 0.4, 0.25
+"""The share of walks that start where an earlier one got to, aim at a goal, and end with the progress rule."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,24 @@ class Steering:
     """What earlier walks have taught. It stays as it is for one whole run of Hypothesis."""
 
     explorer: Explorer
-    starts: Sequence[tuple[Step, ...]] = ()
-    wanted: Collection[str] = ()
-    stride: int = 10
+    starts: Sequence[Way]
+    unapplied: Collection[str]
+    goals: Sequence[Goal]
+    stride: int
 
 
-steering: ContextVar[Steering] = ContextVar("steering")
+_steering: ContextVar[Steering] = ContextVar("steering")
+
+
+@contextmanager
+def steered(explorer: Explorer, stride: int) -> Iterator[None]:
+    """Machines made inside walk for `explorer`, with `stride` steps for each rule."""
+    starts = list(dict.fromkeys(explorer.corpus.ways.values()))
+    token = _steering.set(Steering(explorer, starts, unapplied(explorer), goals(explorer), stride))
+    try:
+        yield
+    finally:
+        _steering.reset(token)
 
 
 class Generated(RuleBasedStateMachine):
@@ -37,7 +53,7 @@ class Generated(RuleBasedStateMachine):
 
     def __init__(self) -> None:
         super().__init__()
-        if (current := steering.get(None)) is None:
+        if (current := _steering.get(None)) is None:
             raise CannotRun(f"{type(self).__name__} needs a suite. Put it in stateful/, and run statefence check.")
         self._steering, self._explorer = current, current.explorer
         self._chooser: Chooser | None = None
@@ -46,15 +62,16 @@ class Generated(RuleBasedStateMachine):
 
     @initialize(draw=DRAW)
     def set_out(self, draw: bytes) -> None:
-        random, explorer, starts = Random(draw), self._explorer, self._steering.starts
-        clocks = bool(explorer.executor.clock.columns)
-        self._chooser = Chooser(explorer.cast, explorer.world, random, self._steering.wanted, clocks=clocks)
+        random, explorer, steering = Random(draw), self._explorer, self._steering
+        self._chooser = Chooser(explorer, random, steering.unapplied)
         self._recovers = random.random() < RECOVERS
-        if starts and random.random() < FROM_CORPUS:
+        goal = random.choice(steering.goals) if steering.goals and random.random() < PURSUES else None
+        starts = [way for way in steering.starts if not goal or (way.row and way.row.kind, way.state) == goal[:2]]
+        if starts and (goal or random.random() < FROM_CORPUS):
             # Later entries were harder to reach.
-            for step in starts[max(random.randrange(len(starts)), random.randrange(len(starts)))]:
-                if not self._take(step):
-                    break
+            way = starts[max(random.randrange(len(starts)), random.randrange(len(starts)))]
+            if all(map(self._take, way.steps)) and goal and way.row:
+                self._chooser.pursue(goal, way.row)
 
     @rule(draw=DRAW)
     def advance(self, draw: bytes) -> None:

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -24,10 +23,11 @@ from statefence.walk import draws
 from statefence.walk.explorer import Explorer
 from statefence.walk.extension import RuleBroken, Walk
 from statefence.walk.failures import investigate
-from statefence.walk.machine import Steering, steering
+from statefence.walk.machine import steered
 
-EXAMPLES, RULES = 24, 10
+EXAMPLES, RULES, STRIDE = 24, 10, 3
 """For a machine that extends ours and has no settings of its own."""
+MESSAGE_LINES = 40
 _OUR_CALLS = ("state.teardown(", "state.writes_keep_the_rules(", "state.set_out(")
 
 
@@ -37,6 +37,10 @@ class Machine:
     place: Place
     lifecycles: tuple[str, ...]
     """Those that it walks. It runs with the first, and its findings are filed under that."""
+
+    @property
+    def extends_ours(self) -> bool:
+        return issubclass(self.kind, Walk)
 
     @property
     def name(self) -> str:
@@ -81,7 +85,7 @@ def player_for(machine: Machine, explorer: Explorer) -> Player:
 
     def start(*, thorough: bool = False) -> Callable[[Step], Record]:
         explorer.executor.reset(thorough=thorough)
-        with _steered(explorer):
+        with steered(explorer, STRIDE):
             instance = machine.kind()
         return partial(_checked_step, machine, instance, explorer)
 
@@ -119,7 +123,9 @@ def _shrunk_by_hypothesis(machine: Machine, explorer: Explorer, seed: int, first
     rows = tuple((str(number), line) for number, line in enumerate(lines, 1))
     trace = Trace(finding.rule, finding.lifecycle, finding.message, (), machine.name, seed)
     flaky = error is None or isinstance(error, Flaky)
-    return replace(finding, evidence=(Table(rows),) if rows else (), unsaved_trace=trace.dumps(), flaky=flaky)
+    return replace(
+        finding, evidence=(*[Table(rows)] * bool(rows), *finding.evidence), unsaved_trace=trace.dumps(), flaky=flaky
+    )
 
 
 def _run(machine: Machine, explorer: Explorer, seed: int, *, shrink: bool) -> BaseException | None:
@@ -131,11 +137,9 @@ def _run(machine: Machine, explorer: Explorer, seed: int, *, shrink: bool) -> Ba
     default = own is hypothesis.settings.default or not getattr(
         machine.kind, "_hypothesis_internal_settings_applied", False
     )
-    counts = (
-        (EXAMPLES, RULES) if default and issubclass(machine.kind, Walk) else (own.max_examples, own.stateful_step_count)
-    )
+    counts = (EXAMPLES, RULES) if default and machine.extends_ours else (own.max_examples, own.stateful_step_count)
     try:
-        with _steered(explorer):
+        with steered(explorer, STRIDE):
             draws.run_machine(instance, seed, draws.settings(*counts, shrink=shrink))
     except CannotRun:
         raise
@@ -146,23 +150,13 @@ def _run(machine: Machine, explorer: Explorer, seed: int, *, shrink: bool) -> Ba
     return None
 
 
-@contextmanager
-def _steered(explorer: Explorer) -> Iterator[None]:
-    starts = list(dict.fromkeys(way.steps for way in explorer.corpus.ways.values()))
-    token = steering.set(Steering(explorer, starts, stride=3))
-    try:
-        yield
-    finally:
-        steering.reset(token)
-
-
 def _failure(machine: Machine, error: BaseException, explorer: Explorer) -> Finding:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     executor = explorer.executor
     if isinstance(error, RuleBroken) and explorer.broken:
         return explorer.history[-1].findings[0]
-    said = str(error).partition("\n")[0]
+    said, *more = executor.database.redact(str(error)).splitlines() or [""]
     said = said if isinstance(error, AssertionError) and said else f"{type(error).__name__}: {said}".rstrip(": ")
     return Finding(
         rule="walk/machine",
@@ -170,6 +164,7 @@ def _failure(machine: Machine, error: BaseException, explorer: Explorer) -> Find
         field=machine.kind.__name__,
         place=machine.place,
         message=executor.database.redact(f"{machine.kind.__name__}: {said}{located(error, executor.suite.root)}"),
+        evidence=(Table(tuple((line,) for line in more[:MESSAGE_LINES])),) if more else (),
         mend="Mend the code, or the machine's rule.",
     )
 

@@ -29,6 +29,11 @@ class Outcome:
     value: Any = None
     """What a function returned, as it was."""
 
+    @property
+    def code(self) -> str:
+        """The SQLSTATE, exception class or HTTP status with which `detail` starts."""
+        return self.detail.removeprefix("HTTP ").partition(" ")[0].rstrip(":")
+
 
 class Refusals:
     """An event's `refusals`."""
@@ -37,7 +42,7 @@ class Refusals:
         texts = [str(name) for name in names]
         self._texts = frozenset(texts)
         self._sqlstates = tuple(text for text in texts if _SQLSTATE.fullmatch(text))
-        self._classes = tuple(_exception_class(text, place) for text in texts if re.search(r"[.:]", text))
+        self._classes = {_full_name(_exception_class(text, place)) for text in texts if re.search(r"[.:]", text)}
 
     def has_status(self, status: int) -> bool:
         return str(status) in self._texts
@@ -53,7 +58,7 @@ class Refusals:
             status = "conflict"
         elif (
             any(state.startswith(self._sqlstates) for state in sqlstates)
-            or any(isinstance(cause, self._classes) for cause in causes)
+            or any(_full_name(kind) in self._classes for cause in causes for kind in type(cause).__mro__)
             or not names.isdisjoint(self._texts)
         ):
             status = "refused"
@@ -67,6 +72,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         seen.add(id(error))
         yield error
         error = error.__cause__
+
+
+def _full_name(kind: type) -> tuple[str, str]:
+    """A class that has been imported again is another object."""
+    return kind.__module__, kind.__qualname__
 
 
 def _sqlstate(error: BaseException) -> str | None:

@@ -43,7 +43,7 @@ class SqlDriver:
                 kind = node.WhichOneof("node")
                 returns_rows = kind == "select_stmt" or bool(bound.columns)
                 self._statements.append((bound, kind in _COUNTED and (returns_rows or not counted)))
-                self.texts[bound.query] = statement.as_written()
+                self.texts[bound.query] = statement.written
                 counted = counted or kind in _COUNTED
                 self.returns |= bound.columns
                 if kind in _PREPARES_THE_GROUND and not statement.parameters:
