@@ -1,30 +1,39 @@
 """What the writers promise beyond the shared contract."""
 
 import json
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
+import psycopg
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
-from models.writer.contract import Dataset, Outcome, RunContext
+from models.writer.blue_green import BlueGreenWriter
+from models.writer.contract import Dataset, Document, Outcome, RunContext
 from models.writer.files import FileWriter
-from statefence import Walk
+from models.writer.in_place import InPlaceWriter
+from models.writer.lock import steal
 
 DATASET = Dataset("https://example.org/a")
 
 
-@settings(max_examples=5, stateful_step_count=20)
-class BusyRunKeepsItsLock(Walk):
+@settings(max_examples=3, stateful_step_count=2)
+class BusyRunKeepsItsLock(RuleBasedStateMachine):
     lifecycles = ("writer_run",)
 
-    def after_step(self, step):
-        if step.applied and step.event in ("writer_run.write", "writer_run.flush", "writer_run.reset"):
-            lease = "select leased_until > now() from writer_lock where run_id = %s"
-            [(renewed,)] = self.conn.execute(lease, [step.row.values["id"]])
-            assert renewed, "A run that is at work has a lapsed lease, so it can be robbed."
+    @rule(kind=st.sampled_from([BlueGreenWriter, InPlaceWriter]), outcome=st.sampled_from(Outcome))
+    def work_slowly(self, kind, outcome):
+        with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as conn:
+            run = kind(conn, "slow").open_run(RunContext(str(uuid4()), datetime.now(UTC), set))
+            for work, args in ((run.write, [[Document("1", "text")]]), (run.reset, []), (run.flush, [outcome])):
+                conn.execute("update writer_lock set leased_until = now() - interval '1 second'")
+                work(DATASET, *args)
+                assert not steal(conn, "slow"), f"A run was robbed just after its {work.__name__}."
+            run.abort(InterruptedError())
 
 
 @settings(max_examples=5, stateful_step_count=5)
