@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import check, init, learn, replay
+from statefence.cli import alerts, check, init, learn, metrics, preflight, replay, sql, tla
 
 app = typer.Typer(
     help="Finds out whether the status columns in a PostgreSQL database behave as their owners believe.",
@@ -15,7 +15,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, learn.learn, check.check, replay.replay):
+for command in (
+    init.init,
+    learn.learn,
+    check.check,
+    replay.replay,
+    tla.tla,
+    preflight.preflight,
+    metrics.metrics,
+    alerts.alerts,
+    sql.sql,
+):
     app.command()(command)
 
 

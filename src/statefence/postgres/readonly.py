@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,11 +19,18 @@ from statefence.postgres.remote import CONNECT_SECONDS, url_options
 from statefence.suite.errors import CannotRun
 
 GRACE_SECONDS = 2
+LATER_LOCK_SECONDS = 0.2
 
 # Local to the transaction, so that a pooler hands none of it to the application.
 _LIMITS = """
 select set_config('statement_timeout', %s, true), set_config('lock_timeout', %s, true),
-       set_config('row_security', 'off', true), set_config('standard_conforming_strings', 'on', true)
+       set_config('row_security', 'off', true), set_config('standard_conforming_strings', 'on', true),
+       set_config('jit', 'off', true)
+"""
+# Before version 16 a function can reset transaction_read_only, and large objects ignore it.
+_UNTOUCHED = """
+select txid_current_if_assigned() is null and current_setting('transaction_read_only') = 'on',
+       current_setting('row_security') = 'off'
 """
 
 
@@ -77,11 +85,12 @@ class LiveDatabase:
         if not url.startswith(URL_SCHEMES) and not re.match(r"\s*\w+\s*=", url):
             raise CannotRun("--db takes a URL: postgresql://USER:PASSWORD@HOST:PORT/DATABASE.")
         self.limits = limits
+        self._lock_wait = limits.lock
         self._options = url_options(url)
         self._conn: _Watched | None = None
         host, port, dbname = (self._options.get(key) for key in ("host", "port", "dbname"))
-        self.dbname = str(dbname or self._options.get("service") or "default")
-        self.name = (f"{host}:{port}/" if host and port else f"{host}/" if host else "") + self.dbname
+        dbname = str(dbname or self._options.get("service") or "default")
+        self.name = (f"{host}:{port}/" if host and port else f"{host}/" if host else "") + dbname
         """`host:port/database`, as far as the URL says. It holds no login."""
 
     def __enter__(self) -> Self:
@@ -93,16 +102,25 @@ class LiveDatabase:
     def close(self) -> None:
         if self._conn:
             self._conn.close()
-        self._conn = None
+        self._conn, self._lock_wait = None, self.limits.lock
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """One read-only transaction, which is rolled back. Any error of PostgreSQL's in it becomes `CannotLook`."""
         conn = self._connection()
         try:
-            conn.execute(_LIMITS, [f"{max(1, round(s * 1000))}ms" for s in (self.limits.statement, self.limits.lock)])
+            seconds = (self.limits.statement, self._lock_wait)
+            conn.execute(_LIMITS, [f"{max(1, round(each * 1000))}ms" for each in seconds])
             yield conn
+            [(unwritten, unblinded)] = conn.execute(_UNTOUCHED).fetchall()
+            if not unwritten:
+                raise CannotLook("The query tried to write, which is refused. It was rolled back.")
+            if not unblinded:
+                raise CannotLook("The query turned row security on, which may hide rows. Remove that.")
         except psycopg.Error as error:
+            if isinstance(error, errors.LockNotAvailable):
+                # Or each further query on that table would wait as long again.
+                self._lock_wait = min(self._lock_wait, LATER_LOCK_SECONDS)
             raise CannotLook(self.redact(self._explained(error)), error.sqlstate) from None
         finally:
             try:
@@ -122,10 +140,9 @@ class LiveDatabase:
                 defaults["connect_timeout"] = CONNECT_SECONDS
             if self._options.get("host"):
                 defaults["hostaddr"] = ""  # Or PGHOSTADDR would lead to another server than the one named.
+            options: dict[str, Any] = {**defaults, **self._options, "client_encoding": "UTF8"}
             try:
-                conn = _Watched.connect(
-                    prepare_threshold=None, **defaults | self._options | {"client_encoding": "UTF8"}
-                )
+                conn = _Watched.connect(prepare_threshold=None, **options)
             except (psycopg.Error, UnicodeError) as error:
                 raise Unreachable(
                     f"Cannot connect to {self.name}: {self.redact(' '.join(str(error).split()))}"
@@ -141,7 +158,7 @@ class LiveDatabase:
         said = (error.diag.message_primary or " ".join(str(error).split())).rstrip(".")
         match error:
             case errors.LockNotAvailable():
-                return f"Another session held a lock for more than {self.limits.lock:g} s. Try again when it has ended."
+                return "Another session holds a lock on a table that this reads (lock timeout). Try again later."
             case errors.QueryCanceled():
                 return f"No answer within {self.limits.statement:g} s ({said}). Add an index, or raise --timeout."
             case errors.ReadOnlySqlTransaction():
@@ -159,4 +176,9 @@ def live_databases(urls: Sequence[str], limits: Limits = DEFAULT_LIMITS) -> list
     """The databases that `--db` names, or else the one in STATEFENCE_DB."""
     if not urls and not os.environ.get("STATEFENCE_DB"):
         raise CannotRun("Name a database with --db URL, or in STATEFENCE_DB.")
-    return [LiveDatabase(url, limits) for url in dict.fromkeys(urls or [os.environ["STATEFENCE_DB"]])]
+    databases = [LiveDatabase(url, limits) for url in dict.fromkeys(urls or [os.environ["STATEFENCE_DB"]])]
+    seen: Counter[str] = Counter()
+    for database in databases:
+        seen[database.name] += 1
+        database.name += f" ({seen[database.name]})" if seen[database.name] > 1 else ""
+    return databases

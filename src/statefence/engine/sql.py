@@ -1,0 +1,55 @@
+"""The `sql` command: the migration for what the schema phase finds, tried on a scratch database."""
+
+from collections.abc import Callable, Collection, Iterator
+
+import psycopg
+
+from statefence.checks.schema import check_schema
+from statefence.engine.events import Event
+from statefence.engine.run import Phase, Plan, Run
+from statefence.live.enforcement import enforcement
+from statefence.live.migration import migration
+from statefence.postgres.catalog import Catalog, Connection
+from statefence.postgres.cleanup import cleanup
+from statefence.postgres.providers import open_server
+from statefence.postgres.scripts import read_scripts
+from statefence.postgres.template import build_template
+from statefence.suite.errors import CannotRun, unknown
+from statefence.suite.findings import Finding, Result, Undecided
+from statefence.suite.load import Suite
+
+
+def sql(
+    suite: Suite, deliver: Callable[[str], None], *, lifecycles: Collection[str], not_valid: bool, transaction: bool
+) -> Iterator[Event]:
+    """Hands the migration to `deliver`. The run's findings are those that remain after it."""
+    run = Run("sql", suite, lifecycles=lifecycles)
+    specs = [spec for spec in run.specs.values() if spec.table]
+
+    def remaining(conn: Connection, text: str) -> Iterator[Result]:
+        try:
+            conn.execute(text)
+        except psycopg.Error as error:
+            yield Undecided("", f"The migration fails on the suite's own schema: {error.diag.message_primary or error}")
+            return
+        catalog = Catalog.read(conn)
+        for spec in specs:
+            results = check_schema(conn, catalog, suite, spec)
+            yield from (result for result in results if getattr(result, "rule", "") != "schema/expression")
+
+    def plan() -> Plan:
+        for name in set(lifecycles) - set(suite.specs):
+            raise CannotRun(unknown("lifecycle", name, suite.specs))
+        scripts = read_scripts(suite)
+        with cleanup() as stack:
+            server = stack.enter_context(open_server(suite.settings.postgres, suite.settings.image))
+            conn = stack.enter_context(build_template(server, suite, scripts).connect())
+            catalog, plans = Catalog.read(conn), []
+            for spec in specs:
+                results = check_schema(conn, catalog, suite, spec)
+                found = [each for each in results if isinstance(each, Finding) and not suite.waiver_of(each)]
+                plans.append(enforcement(conn, catalog.locate(spec), found))
+            deliver(migration(plans, not_valid=not_valid, transaction=transaction))
+            yield Phase("schema", remaining(conn, migration(plans, not_valid=not_valid)))
+
+    return run.events(plan())

@@ -1,0 +1,95 @@
+"""The live rows as the pending migration will find them, and the constraints that it will hold them to."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from statefence.live.drift import Comparison
+from statefence.live.inventory import Key
+from statefence.live.scan import Rejects
+from statefence.live.view import Guess, View
+from statefence.postgres.catalog import Catalog, Column, Table, quote
+
+_TEXT = 25
+
+
+class Outlook:
+    """A new table is empty, a new column holds its default, and an enum that gains or changes labels is text."""
+
+    def __init__(self, comparison: Comparison, live: Catalog) -> None:
+        self._comparison, self._release = comparison, comparison.release
+        self._live = {str(table): table for table in live.tables.values()}
+        self._fills = {fill for stage in comparison.pending_stages for fill in stage.fills}
+        wanted = [table for table in self._release.catalog.tables.values() if table.root is None]
+        self._changed = {c.base_oid for table in wanted for c in table.columns.values() if self._lacks_label(table, c)}
+        self._stand_ins: dict[int, str] = {}
+        self._guesses: dict[int, tuple[Guess, ...]] = {}
+        for table in wanted:
+            if str(table) in self._live:
+                self._extend(self._live[str(table)], table)
+            elif self._is_pending(Key("table", str(table))):
+                self._create(table)
+        self.view = View(Catalog({table.oid: table for table in self._live.values()}), self._stand_ins, self._guesses)
+
+    def constraints(self, lifecycles: Mapping[str, str]) -> Iterator[Rejects]:
+        """The release's CHECKs and NOT NULLs that the live database does not vouch for already."""
+        for key, item in self._release.inventory.items():
+            found, table = self._comparison.live.get(key), self._live.get(key.table)
+            if key.kind not in ("CHECK", "NOT NULL") or table is None or table.oid < 0 or (found and found.in_force):
+                continue
+            is_check = key.kind == "CHECK"
+            shown = f"CHECK {item.name} {item.definition}" if is_check else f"NOT NULL on {item.name}"
+            yield Rejects(
+                name=f"{table}/{item.name}",
+                rule="live/rejected-rows",
+                lifecycle=lifecycles.get(key.table, key.table),
+                description=f"A row of {table} would be rejected by the release's {shown}.",
+                mend="Repair these rows before the migration adds the constraint, or in it.",
+                place=None,
+                column=None if is_check else item.name,
+                table=table,
+                condition=f"not ({self._as_text(item.definition)})" if is_check else f"{quote(item.name)} is null",
+            )
+
+    def _is_pending(self, key: Key) -> bool:
+        return key in self._release.inventory and self._comparison.added_by(key) is not None
+
+    def _lacks_label(self, table: Table, column: Column) -> bool:
+        labels = self._release.types[column.base_oid][1]
+        return any(Key("enum label", str(table), f"{column.name} {x}") not in self._comparison.live for x in labels)
+
+    def _as_text(self, expression: str) -> str:
+        for oid in self._changed:
+            expression = re.sub(rf"::{re.escape(self._release.types[oid][0])}(?![\w.])", "::text", expression)
+        return expression
+
+    def _typed(self, column: Column) -> Column:
+        """The column with a type that the live database has."""
+        if column.base_oid in self._changed:
+            return replace(column, type="text", type_oid=_TEXT, base_oid=_TEXT)
+        return replace(column, type=self._release.types[column.base_oid][0], type_oid=_TEXT)
+
+    def _create(self, wanted: Table) -> None:
+        columns = {name: self._typed(column) for name, column in wanted.columns.items()}
+        table = self._live[str(wanted)] = replace(wanted, oid=-wanted.oid, columns=columns)
+        nulls = "".join(f"null::{column.type} as {quote(name)}, " for name, column in columns.items())
+        self._stand_ins[table.oid] = f"select {nulls}null::tid as ctid where false"
+        filled = (table.name, None) in self._fills
+        self._guesses[table.oid] = (Guess(str(table), None, filled, self._comparison.retired("table")),)
+
+    def _extend(self, table: Table, wanted: Table) -> None:
+        columns, values, guesses = dict(table.columns), {}, []
+        for name, column in wanted.columns.items():
+            if name in table.columns and column.base_oid in self._changed:
+                columns[name], values[name] = self._typed(column), f"{quote(name)}::text"
+            elif name not in table.columns and self._is_pending(Key("column", str(table), name)):
+                counts = column.identity or "nextval(" in (column.default or "")
+                default = "1" if counts else self._as_text(column.default or "null")
+                columns[name] = self._typed(column)
+                values[name] = f"({default})::{columns[name].type}"
+                filled = (table.name, name) in self._fills
+                guesses.append(Guess(str(table), name, filled, self._comparison.retired("column", str(table))))
+        if values:
+            listed = "".join(f"{values.get(name, quote(name))} as {quote(name)}, " for name in columns)
+            self._live[str(table)] = replace(table, columns=columns)
+            self._stand_ins[table.oid], self._guesses[table.oid] = f"select {listed}ctid from {table.sql}", (*guesses,)
