@@ -21,6 +21,9 @@ create table order_status (id int primary key, name text not null unique, note t
 insert into order_status values (1, 'Placed', 'mysecret', 77),
     (2, 'Awaiting stock', 'mysecret', 78), (3, 'Done', '', 79);
 create table purchase (id serial primary key, status_id int not null references order_status);
+create table statuses (id int primary key, title text);
+insert into statuses values (1, 'We are done with mysecret at last');
+create table favourite (id int primary key, status_id int references statuses);
 create table allowed (from_state text, to_state text, author text not null);
 insert into allowed values ('a', 'b', 'mysecret'), ('b', 'c', 'mysecret');
 create table doc (id serial primary key, state text not null default 'a' check (state in ('a', 'b', 'c')));

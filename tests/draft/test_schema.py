@@ -74,10 +74,10 @@ def test_implied_columns_children_and_a_terminal_guard(draft, jobs):
 
 
 def test_edges_come_from_a_guard_that_lists_them(from_schema):
-    listed = "old.state || new.state not in ('newrunning', 'runningdone', 'runningfailed', 'failednew')"
+    listed = "old.state || new.state not in ('newrunning', 'runningdone', 'runningfailed', 'failedrunning')"
     drafted = from_schema(guarded(f"{listed} or (new.state = 'running' and new.epoch <> old.epoch + 1)"))
     job = drafted.specs["job"]
-    assert edges(job) == {("new", "running"), ("running", "done"), ("running", "failed"), ("failed", "new")}
+    assert edges(job) == {("new", "running"), ("running", "done"), ("running", "failed"), ("failed", "running")}
     assert (job["guard"], job["terminal"]) == ("edges", ["done"])
     assert drafted.check.rules == {"draft/guess", "draft/no-driver"}
 

@@ -67,6 +67,6 @@ def _signs(table: Table, column: Column, indexes: str, usage: Usage) -> Iterator
     elif not past or _BOOKKEEPING & set(words):
         return
     elif column.base_oid == BOOL:
-        yield Sign(table, column.name, "boolean", past[-1])
+        yield from [Sign(table, column.name, "boolean", past[-1])] if past[-1] == words[-1] else []
     elif not column.not_null and (column.base_oid in _TIMES or (words[-1] == "at" and column.type == "bigint")):
         yield Sign(table, column.name, "nullable timestamp", past[-1])

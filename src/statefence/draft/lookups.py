@@ -9,13 +9,11 @@ import psycopg
 from statefence.draft.usage import Usage, is_name
 from statefence.postgres.candidates import MAX_LOOKUP
 from statefence.postgres.catalog import Catalog, Column, Connection, Table, literal, quote
-from statefence.postgres.definitions import literals, mentions, read_triggers, read_type
-from statefence.postgres.probe.parts import Part
-from statefence.postgres.probe.rows import RowBuilder, Workshop
-from statefence.postgres.probe.sandbox import open_sandbox
+from statefence.postgres.definitions import literals, mentions, read_triggers
 from statefence.postgres.status_columns import named_so, words_of
 from statefence.suite.spec import MAX_STATES
 
+_LABEL = re.compile(r"(?=.{1,40}$)[\w:./()&'-]+( [\w:./()&'-]+){0,3}")
 _NAME_COLUMNS = ("name", "code", "slug", "key", "status", "state", "value", "label", "title")
 _LIST_WORDS = frozenset(("status", "statuses", "state", "states", "phase", "phases", "stage", "stages"))
 _EDGE_WORDS = _LIST_WORDS | {"from", "to", "old", "new", "source", "target", "src", "dst"}
@@ -49,10 +47,11 @@ def names_in(conn: Connection, lookup: Lookup) -> dict[str, str]:
     return {code: name for code, name in conn.execute(query.encode()) if name}
 
 
-def copy_states(conn: Connection, catalog: Catalog, usage: Usage, lookup: Lookup) -> str:
+def copy_states(conn: Connection, usage: Usage, lookup: Lookup) -> str:
     """Copies the codes and names of the states to the scratch database, and gives the SQL that did so."""
     rows = usage.rows(lookup.table, _as_text(lookup.columns), MAX_STATES + 1)
-    return _insert(conn, catalog, lookup.table, lookup.columns, rows) if len(rows) <= MAX_STATES else ""
+    named = all(_LABEL.fullmatch(value) for row in rows for value in row if value)
+    return _insert(conn, lookup.table, lookup.columns, rows) if named and len(rows) <= MAX_STATES else ""
 
 
 def edge_tables(conn: Connection, catalog: Catalog, table: Table, column: Column) -> Iterator[tuple[Table, str]]:
@@ -74,31 +73,29 @@ def copy_edges(
     cells = ((name, value) for row in rows for name, value in zip(read, row, strict=True))
     if len(rows) > MAX_LOOKUP or not all(value in known or (name in ends and is_name(value)) for name, value in cells):
         return ""
-    return _insert(conn, catalog, table, read, list(dict.fromkeys(rows)))
+    return _insert(conn, table, read, list(dict.fromkeys(rows)))
 
 
 def _as_text(columns: Sequence[str]) -> list[str]:
     return [f"{quote(name)}::text" for name in columns]
 
 
-def _insert(
-    conn: Connection, catalog: Catalog, table: Table, columns: Sequence[str], rows: Sequence[Sequence[str | None]]
-) -> str:
-    """Other columns that need a value get a made-up one."""
-    if not rows:
-        return ""
+def _insert(conn: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[str | None]]) -> str:
+    """The other columns stay empty, so they lose their NOT NULL; those of the primary key are numbered."""
     needed = [c for c in table.columns.values() if c.not_null and not (c.default or c.identity or c.name in columns)]
-    kinds = {column.name: read_type(conn, column.base_oid).category for column in needed}
-    with open_sandbox(conn, catalog) as sandbox:
-        plain = RowBuilder(Workshop(sandbox), Part(table, table)).plain
-    lines = []
-    for number, row in enumerate(rows, 1):
-        made_up = [str(number) if kinds[column.name] in "SN" else plain[column.name] for column in needed]
-        lines.append(f"    ({', '.join(literal(value) for value in [*row, *made_up])})")
-    names = ", ".join(map(quote, [*columns, *kinds]))
-    statement = f"INSERT INTO {table.sql} ({names}) OVERRIDING SYSTEM VALUE VALUES\n" + ",\n".join(lines) + ";\n"
+    numbered = [column for column in needed if column.name in table.primary_key]
+    script = [f"ALTER TABLE {table.sql} ALTER {quote(c.name)} DROP NOT NULL;" for c in needed if c not in numbered]
+    lines = [
+        ", ".join(map(literal, [*row, *(str(number).zfill(32 if c.type == "uuid" else 0) for c in numbered)]))
+        for number, row in enumerate(rows, 1)
+    ]
+    names = ", ".join(map(quote, [*columns, *(column.name for column in numbered)]))
+    script.append(f"INSERT INTO {table.sql} ({names}) OVERRIDING SYSTEM VALUE VALUES")
+    text = "\n".join([*script, ",\n".join(f"    ({line})" for line in lines) + ";\n"]) if rows else ""
     try:
-        conn.execute(statement.encode())
-    except (psycopg.DataError, psycopg.IntegrityError, psycopg.ProgrammingError):
+        conn.execute(text.encode())
+    except psycopg.Error as error:
+        if error.sqlstate is None:
+            raise
         return ""
-    return statement
+    return text

@@ -38,27 +38,36 @@ def probe(conn: Connection, catalog: Catalog, found: Candidate, key: tuple[str, 
     states = tuple(dict.fromkeys([*found.listed, *found.met]))[:MAX_STATES]
     subject = Subject(table=found.table, column=found.column.name, states=states, key=key)
     nearby = _nearby(conn, catalog, found)
-    tried = set(states)
+    fresh, tried = fresh_values(conn, found.column, [*states, *nearby])[:2], set(states)
+    enum = bool(read_type(conn, found.column.base_oid).labels)
+    # A guard may let a row into a state only from one that has just been found.
     while True:
         with open_table(conn, catalog, subject) as parts:
             kept = [s for s in subject.states if _verdict(parts, partial(accepts_state, state=s)) != "refused"]
-            fresh = fresh_values(conn, found.column, [*states, *nearby])[:2]
             strays = {_verdict(parts, partial(_holds, value)) for value in fresh}
             if "accepted" in strays:
                 kept, more = [state for state in kept if state in found.met], []
             else:
                 more = [v for v in nearby if v not in tried and _verdict(parts, partial(_holds, v)) == "accepted"]
             tried |= set(more)
-            settled = tuple([*kept, *more][:MAX_STATES])
-            if settled == subject.states:
-                ordered = tuple(sorted(settled, key=float)) if found.numeric else settled
-                buildable = any(part.rows for part in parts)
-                enum = bool(read_type(conn, found.column.base_oid).labels)
-                closed = (enum or (buildable and strays <= {"refused"})) and 0 < len(settled) < MAX_STATES
-                return Probed(
-                    ordered, closed, _starts(parts, ordered), _implied(parts, ordered), _moves(parts, ordered)
-                )
+            if (settled := tuple([*kept, *more][:MAX_STATES])) == subject.states:
+                states = tuple(sorted(settled, key=float)) if found.numeric else settled
+                closed = enum or (any(part.rows for part in parts) and strays <= {"refused"})
+                closed = closed and 0 < len(states) < MAX_STATES
+                probed = Probed(states, closed, _starts(parts, states), _implied(parts, states), _moves(parts, states))
+                break
         subject = replace(subject, states=settled)
+    return replace(probed, moves=_with_controls(conn, catalog, subject, probed.moves))
+
+
+def _with_controls(conn: Connection, catalog: Catalog, subject: Subject, moves: Mapping[Edge, str]) -> dict[Edge, str]:
+    """Asks again about the undecided moves, now that those which were accepted can serve as controls."""
+    accepted = frozenset(edge for edge, verdict in moves.items() if verdict == "accepted")
+    undecided = [edge for edge, verdict in moves.items() if verdict == "undecided"]
+    if not (accepted and undecided):
+        return dict(moves)
+    with open_table(conn, catalog, replace(subject, edges=accepted)) as parts:
+        return {**moves, **{edge: _judged(parts, edge) for edge in undecided}}
 
 
 def _nearby(conn: Connection, catalog: Catalog, found: Candidate) -> list[str]:
@@ -87,8 +96,8 @@ def _has(state: str, column: str, null: bool, part: Shapes) -> Answer:
     return accepts_column(part, state, column, part.trials.enabled, null=null)
 
 
-def _move(old: str, new: str, part: Shapes) -> Answer:
-    return accepts_move(part, old, new, part.trials.enabled)
+def _judged(parts: Sequence[Shapes], edge: Edge) -> str:
+    return _verdict(_holding(parts, edge[0]), lambda part: accepts_move(part, *edge, part.trials.enabled))
 
 
 def _starts(parts: Sequence[Shapes], states: Sequence[str]) -> tuple[str, ...]:
@@ -116,4 +125,4 @@ def _implied(parts: Sequence[Shapes], states: Sequence[str]) -> dict[str, dict[s
 def _moves(parts: Sequence[Shapes], states: Sequence[str]) -> dict[Edge, str]:
     watched = any(trigger.enabled and trigger.on_update for part in parts for trigger in part.trials.triggers)
     edges = permutations(states, 2) if watched and len(states) <= MOST_GUARDED_STATES else ()
-    return {edge: _verdict(_holding(parts, edge[0]), partial(_move, *edge)) for edge in edges}
+    return {edge: _judged(parts, edge) for edge in edges}

@@ -50,13 +50,9 @@ def sketch(conn: Connection, catalog: Catalog, found: Candidate) -> Sketch:
         guesses["states"] = "the default, the rows, and what indexes, CHECKs and triggers compare"
     names = _names(found, probed.states)
     edges = _listed_edges(probed)
-    initial = probed.starts
-    if not initial:
-        by_default = found.default in names
-        initial = (found.default or "",) if by_default else _called(names, _FIRST)[:1]
-        guesses["initial"] = "the column's default" if by_default else "the states' names"
-    elif found.default is not None and found.default not in initial:
-        guesses["initial"] = "what a trigger lets a probe row start in"
+    initial, basis = _initial(found, probed, names, edges)
+    if basis:
+        guesses["initial"] = basis
     terminal = _sealed(probed)
     likely = () if edges else tuple(state for state in _called(names, _LAST) if state not in initial)
     if not terminal or not set(likely) <= set(terminal):
@@ -68,6 +64,21 @@ def sketch(conn: Connection, catalog: Catalog, found: Candidate) -> Sketch:
     return Sketch(
         found, key, names, initial, terminal or likely, guard, probed.implied, edges, () if edges else refused, guesses
     )
+
+
+def _initial(
+    found: Candidate, probed: Probed, names: Mapping[str, str], edges: Sequence[Edge]
+) -> tuple[tuple[str, ...], str]:
+    """With what it rests on, unless it is known."""
+    if probed.starts:
+        agrees = found.default in (None, *probed.starts)
+        return probed.starts, "" if agrees else "what a trigger lets a probe row start in"
+    if found.default is not None and found.default in names:
+        return (found.default,), "the column's default"
+    sources = {old for old, _ in edges} - {new for _, new in edges}
+    if sources:
+        return tuple(state for state in names if state in sources), "the guard, which lets no move lead there"
+    return _called(names, _FIRST)[:1], "the states' names"
 
 
 def _exits(probed: Probed, state: str) -> set[str]:

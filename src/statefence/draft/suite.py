@@ -72,7 +72,7 @@ class Drafter:
         conn, catalog, usage = self.conn, self._catalog, self.usage
         lookups = (lookup_of(catalog, *pair) for pair in movable_columns(conn, catalog))
         by_table = {lookup.table: lookup for lookup in lookups if lookup}
-        copied = {table: copy_states(conn, catalog, usage, lookup) for table, lookup in by_table.items()}
+        copied = {table: copy_states(conn, usage, lookup) for table, lookup in by_table.items()}
         found = list(find_columns(conn, catalog, usage))
         for each in found:
             if lookup := lookup_of(catalog, each.table, each.column):

@@ -53,8 +53,8 @@ class Usage:
         return {column.name: state_names(count) for column, count in zip(columns, counts, strict=False)}
 
     def states(self, table: Table, column: Column, *, numeric: bool) -> list[str]:
-        rows = f"select {_cut(column)} from {table.sql} where {_cut(column)} <> '' limit {COUNTED_ROWS}"
-        query = f"select v, count(*) from ({rows}) s (v) group by v limit {MOST_STATES + 1}"
+        rows = f"select {_cut(column)} from {table.sql} limit {COUNTED_ROWS}"
+        query = f"select v, count(*) from ({rows}) s (v) where v <> '' group by v limit {MOST_STATES + 1}"
         counts: dict[str, int] = dict(self._ask(table, query))
         if not numeric:
             return state_names(counts)

@@ -15,12 +15,12 @@ REASON = "Known when the gate was turned on."
 
 
 def waivers_for(findings: Iterable[Finding], owner: str) -> list[Waiver]:
-    """Each is as narrow as its finding allows, so that a new fault of the same rule is still found."""
+    """Each is as narrow as the fault, so that another of the same rule is still found."""
     waivers: dict[Waiver, None] = {}
     for finding in (finding for finding in findings if finding.rule.partition("/")[0] in FAMILIES):
-        narrow = {key: getattr(finding, key) for key in NARROWED_BY}
-        if finding.invariant:
-            narrow["event"] = None  # Whichever event happened to break it, it is one fault.
+        # The state, and the event that broke an invariant, are where this seed happened to meet the fault.
+        chance = ("state", "event") if finding.invariant else ("state",)
+        narrow = {key: value for key in NARROWED_BY if key not in chance and (value := getattr(finding, key))}
         waivers[Waiver(rule=finding.rule, lifecycle=finding.lifecycle, owner=owner, reason=REASON, **narrow)] = None
     return list(waivers)
 
@@ -29,7 +29,7 @@ def add_waivers(suite: Suite, waivers: Sequence[Waiver]) -> None:
     path = suite.root / suite.settings_file.name
     text = path.read_bytes().decode()
     newline = "\r\n" if "\r\n" in text else "\n"
-    entries = [waiver.model_dump(exclude_none=True) for waiver in waivers]
+    entries = [waiver.model_dump(exclude_defaults=True) for waiver in waivers]
     header = f"[[{'.'.join([*suite.settings_key, 'waivers'])}]]"
     tables = "".join("\n".join(["", header, *(toml.pair(*item) for item in entry.items()), ""]) for entry in entries)
     inline = "".join(f"\n    {toml.value(entry)}," for entry in entries)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import count
-from os.path import relpath
 from pathlib import Path
 
 from statefence.draft.dump import save_schema
@@ -118,7 +117,7 @@ def _draft(root: Path, sources: Sources, postgres: str | None, stack: ExitStack)
         files = {SETTINGS: settings_text([name], None), name: "\n".join([saved.text, *drafter.state_rows.values()])}
     write_new(root, {name: text.encode() for name, text in (files | drafter.files).items()})
     written = [*files, *([f"{len(drafter.files):,} in specs/"] if drafter.files else [])]
-    yield Note(f"Wrote to {relpath(root)}: {', '.join(written)}." if written else "Nothing was written.")
+    yield Note(f"Wrote to {root}: {', '.join(written)}." if written else "Nothing was written.")
 
 
 def _make_folder(root: Path, stack: ExitStack) -> None:
