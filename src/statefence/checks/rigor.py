@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from statefence.suite.files import read_text
+from statefence.suite.errors import SuiteError
+from statefence.suite.files import TomlFile
 from statefence.suite.findings import Finding, Table
 from statefence.suite.load import Suite
 from statefence.suite.spec import Spec
@@ -52,11 +54,15 @@ def _undriven(spec: Spec) -> list[str]:
 
 
 def _modelled(suite: Suite) -> set[str]:
-    """The lifecycles that a model is named after, or whose events its mapping names."""
+    """The lifecycles that a model is named after, or whose events the actions of a mapping send."""
     folder = suite.root / "tla"
-    models = {_plain(path.stem) for path in folder.glob("*.tla") if path.with_suffix(".cfg").is_file()}
-    mappings = "".join(read_text(path, suite.root) for path in folder.glob("*.toml"))
-    mapped = set(re.findall(r"""["']([\w-]+)["'.]""", mappings))
+    models = {_plain(path.stem) for path in folder.rglob("*.tla") if path.with_suffix(".cfg").is_file()}
+    mapped: set[str] = set()
+    for path in folder.rglob("*.toml"):
+        # Models are outside the gate, so a faulty mapping is for `statefence tla` to report.
+        with suppress(SuiteError, AttributeError):
+            actions = TomlFile.read(path, suite.root).data.get("actions", {}).values()
+            mapped |= {action.get("event", "").rpartition(".")[0] for action in actions}
     return {name for name in suite.specs if name in mapped or _plain(name) in models}
 
 

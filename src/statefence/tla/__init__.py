@@ -1,0 +1,1 @@
+"""Checks TLA+ models with TLC, and makes their behaviours drive the real code."""
