@@ -5,6 +5,7 @@ With --db, `init` reads a running database and saves its schema.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,13 +17,13 @@ from schema import SCHEMA
 from statefence.postgres.providers import open_server
 
 
-def timed(root: Path, *arguments: str) -> tuple[float, dict]:
+def timed(root: Path, *arguments: str) -> tuple[str, dict]:
     command = [sys.executable, "-m", "statefence", *arguments, "--postgres", "local", "--json", "report.json"]
-    start = time.perf_counter()
+    start, used = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, check=False)
     report = json.loads((root / "report.json").read_text())
     assert report["verdict"] != "inconclusive", report["error"]
-    return time.perf_counter() - start, report
+    return f"{time.perf_counter() - start:.1f} s ({sum(os.times()[2:4]) - used:.1f} s of CPU)", report
 
 
 def measure(root: Path, lifecycles: int, *, live: bool) -> None:
@@ -38,7 +39,7 @@ def measure(root: Path, lifecycles: int, *, live: bool) -> None:
     checking, report = timed(root, "check")
     assert len(report["lifecycles"]) == lifecycles
     assert {finding["rule"] for finding in report["findings"]} == {"draft/guess", "draft/no-driver"}
-    print(f"{6 * lifecycles} tables, {lifecycles} lifecycles: init {drafting:.1f} s, check {checking:.1f} s")
+    print(f"{6 * lifecycles} tables, {lifecycles} lifecycles: init {drafting}, check {checking}")
 
 
 if __name__ == "__main__":

@@ -82,6 +82,12 @@ def test_edges_come_from_a_guard_that_lists_them(from_schema):
     assert drafted.check.rules == {"draft/guess", "draft/no-driver"}
 
 
+def test_a_guard_on_an_open_column_lends_only_its_states(from_schema):
+    bare = "create table job (id int primary key, state text not null default 'new');"
+    drafted = from_schema(guarded("old.state = 'held' or old.state || new.state in ('newheld')", bare))
+    assert drafted.specs["job"]["states"] == ["new", "held"]
+
+
 @pytest.mark.parametrize(
     "refused",
     [

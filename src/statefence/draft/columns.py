@@ -90,5 +90,7 @@ def _candidate(
 def _compared(text: str, column: Column) -> list[str]:
     if column.name not in text.replace('""', '"') and column.name not in text.lower():
         return []
-    pattern = rf"(?<!\w){re.escape(column.name)}{_COMPARISON}"
-    return [value for operand in re.findall(pattern, text, re.IGNORECASE | re.VERBOSE) for value in literals(operand)]
+    # What `old.state || new.state` is compared with is no state.
+    pattern = rf"""(\|\|\s*\w*\.?"?)?(?<!\w){re.escape(column.name)}{_COMPARISON}"""
+    found = re.findall(pattern, text, re.IGNORECASE | re.VERBOSE)
+    return [value for joined, operand in found if not joined for value in literals(operand)]
