@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import alerts, check, init, learn, metrics, preflight, replay, sql, tla
+from statefence.cli import alerts, check, init, learn, merge, metrics, preflight, replay, sql, tla, walk
 
 app = typer.Typer(
     help="Finds out whether the status columns in a PostgreSQL database behave as their owners believe.",
@@ -19,6 +19,8 @@ for command in (
     init.init,
     learn.learn,
     check.check,
+    walk.walk,
+    merge.merge,
     replay.replay,
     tla.tla,
     preflight.preflight,

@@ -1,7 +1,7 @@
 """The options that commands share, and the way from engine events to reports and an exit status."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -52,9 +52,16 @@ def report(
     from statefence.report.terminal import TerminalReport
 
     terminal, status = TerminalReport(stderr=stderr), 2
-    for event in _ending_well(start):
-        terminal(event)
+    events = _ending_well(start)
+    for event in events:
+        while not isinstance(event, Finished):
+            try:
+                terminal(event)
+                break
+            except KeyboardInterrupt as interrupt:
+                event = events.throw(interrupt)
         if isinstance(event, Finished):
+            terminal(event)
             written = [
                 _write(event, form, path) for form, path in (("json", json), ("junit", junit), ("html", html)) if path
             ]
@@ -62,7 +69,7 @@ def report(
     raise typer.Exit(status)
 
 
-def _ending_well(start: "Callable[[], Iterable[Event]]") -> "Iterator[Event]":
+def _ending_well(start: "Callable[[], Iterable[Event]]") -> "Generator[Event, None, None]":
     """A fault of ours must not exit with 1, which says that the user's system has one."""
     from statefence.engine.events import Finished
     from statefence.suite.errors import CannotRun

@@ -44,6 +44,8 @@ class Finished:
     command: str = ""
     root: Path | None = None
     seed: int | None = None
+    shard: str | None = None
+    """As `2/8`."""
     specs: Mapping[str, Spec] = field(default_factory=dict)
     """The lifecycles that were checked."""
     phases: tuple[PhaseEnded, ...] = ()

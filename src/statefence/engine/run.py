@@ -43,6 +43,7 @@ class Run:
     lifecycles: Collection[str] = ()
     """Empty for all."""
     fail_fast: bool = False
+    shard: str | None = None
     traces: str = FAILURES
     """The folder of the suite in which traces are saved."""
     coverage: Coverage = field(default_factory=Coverage)
@@ -81,6 +82,7 @@ class Run:
             command=self.command,
             root=self.suite.root,
             seed=self.seed,
+            shard=self.shard,
             specs=self.specs,
             phases=tuple(self._phases),
             waived=tuple(self._waived.values()),
@@ -139,7 +141,7 @@ class Run:
         return stale(waivers, [waived.finding for waived in self._waived.values()], [family])
 
     def _with_trace(self, finding: Finding) -> Finding:
-        if finding.unsaved_trace is None:
+        if finding.trace_text is None:
             return replace(finding, trace=finding.trace and relpath(finding.trace))
         stem = re.sub(r"[^\w.-]+", "-", f"{finding.lifecycle}-{finding.rule.partition('/')[2]}")
         name = next(n for i in count(1) if (n := stem if i == 1 else f"{stem}-{i}") not in self._trace_names)
@@ -148,10 +150,10 @@ class Run:
         try:
             workspace(self.suite.root)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(finding.unsaved_trace, encoding="utf-8")
+            path.write_text(finding.trace_text, encoding="utf-8")
         except OSError as error:
             return replace(finding, mend=f"{finding.mend} (The trace could not be saved: {error.strerror}.)")
-        return replace(finding, trace=relpath(path), unsaved_trace=None)
+        return replace(finding, trace=relpath(path))
 
 
 def workspace(root: Path) -> Path:

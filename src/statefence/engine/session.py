@@ -2,19 +2,22 @@
 
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import psycopg
 
 from statefence.postgres.database import Database
 from statefence.steps.executor import Executor
+from statefence.steps.step import Step
 from statefence.steps.trace import Trace
 from statefence.suite.coverage import Coverage
 from statefence.suite.errors import CannotRun
-from statefence.suite.findings import Result
+from statefence.suite.findings import Finding, Result
 from statefence.suite.load import Suite
 from statefence.walk import budget, draws
 from statefence.walk.corpus import Corpus
@@ -23,7 +26,25 @@ from statefence.walk.machines import Machine, load_machines, run_machine
 from statefence.walk.races import Races
 from statefence.walk.replay import replay
 from statefence.walk.table import table
-from statefence.walk.walks import survey, walk
+from statefence.walk.walks import recall, survey, walk
+
+MOST_EFFORT = 20
+"""How many times the gate's budget one unit of the nightly run may spend."""
+
+
+@dataclass(frozen=True, eq=False)
+class Overtime:
+    """What sets a unit of the nightly run apart from one of the gate."""
+
+    round: int
+    seconds: float
+    """How long it may take once the lifecycle has been surveyed."""
+    deadline: float
+    """When the whole run ends, by `time.monotonic`."""
+    memory: tuple[tuple[Step, ...], ...] = ()
+    """Walks of earlier nights, to be learned again."""
+    known: tuple[Finding, ...] = ()
+    """Faults that need no shrinking again."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +56,7 @@ class Unit:
     seed: int
     traces: tuple[tuple[str, Trace], ...] = ()
     """To run first, each with its file."""
+    overtime: Overtime | None = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +96,7 @@ class Session:
             for file, trace in unit.traces:
                 yield from replay(self.executor, trace, file, self.machines)
             if unit.phase != "replay":
-                yield from self._explore(unit)
+                yield from self._explore(unit) if unit.overtime is None else self._work_overtime(unit, unit.overtime)
         except psycopg.OperationalError as error:
             raise ServerLost(f"The scratch database stopped answering: {self._database.redact(str(error))}") from None
 
@@ -95,6 +117,32 @@ class Session:
                 yield from Races(explorer, name, unit.seed, budget.schedules(executor.system, name)).run()
         yield from self._run([machine for machine in machines if machine.extends_ours], unit.seed, corpus)
 
+    def _work_overtime(self, unit: Unit, overtime: Overtime) -> Iterator[Result]:
+        """Unlike the gate it is bounded by time, and what it reaches is added to the survey."""
+        name, system = unit.lifecycle, self.executor.system
+        self._known |= {finding.cause: finding for finding in overtime.known}
+        if steps := budget.steps(system, name):
+            yield from _until(overtime.deadline, self._survey(name, steps))
+        if not steps or name not in self.surveys:
+            yield from _until(overtime.deadline, self._explore(unit)) if not steps else ()
+            return
+        explorer = Explorer(self.executor, [name], self._known, self.surveys[name].corpus)
+        effort, deadline = (
+            min(1 + overtime.round, MOST_EFFORT),
+            min(overtime.deadline, time.monotonic() + overtime.seconds),
+        )
+        if unit.phase == "walk":
+            machines = [machine for machine in self.machines if machine.lifecycles[0] == name]
+            work = chain(
+                self._run(machines, unit.seed, explorer.corpus), walk(explorer, unit.seed, steps * effort, name)
+            )
+        else:
+            schedules = budget.schedules(system, name) * effort
+            work = chain(Races(explorer, name, unit.seed, schedules, shuffled=overtime.round > 0).run())
+        yield from _until(deadline, chain(recall(explorer, overtime.memory), work))
+        yield from explorer.results()
+        self.surveys[name] = Survey(explorer.corpus, ())
+
     def _run(self, machines: list[Machine], seed: int, corpus: Corpus | None) -> Iterator[Result]:
         for machine in machines:
             explorer = Explorer(self.executor, machine.lifecycles, self._known, corpus)
@@ -109,6 +157,14 @@ class Session:
             results.append(replace(result, steps=0, seconds=0.0) if isinstance(result, Coverage) else result)
             yield result
         self.surveys[lifecycle] = Survey(explorer.corpus, tuple(results))
+
+
+def _until(deadline: float, results: Iterable[Result]) -> Iterator[Result]:
+    for result in results:
+        yield result
+        # Findings come before the coverage of the same stretch, so none is left behind.
+        if isinstance(result, Coverage) and time.monotonic() > deadline:
+            return
 
 
 class ServerLost(CannotRun):

@@ -57,7 +57,7 @@ class Channel:
         self._prepared: set[Query] = set()
         self._preparing: list[Query | None] = []
         self._results: list[PGresult] = []
-        self._owes_rollback = False
+        self._owed: Request | None = None
         self._skip = 0
         self.socket = self._pgconn.socket
         self.pid = self._pgconn.backend_pid
@@ -69,19 +69,20 @@ class Channel:
     def close(self) -> None:
         self._conn.close()
 
-    def roll_back_later(self) -> None:
-        """Saves a round trip: ROLLBACK goes with the next batch. Call `release` before anyone else needs the locks."""
-        self._owes_rollback = True
+    def end_later(self, end: Request) -> None:
+        """Saves a round trip: an end that cannot fail goes with the next batch. `release` it before others look."""
+        self._owed = end
 
     def release(self) -> None:
-        if self._owes_rollback:
+        if self._owed:
             self.exchange(())
 
     def send(self, batch: Sequence[Request]) -> None:
         """Sends `batch`. Outside BEGIN and COMMIT it is one transaction, and an error skips the rest of it."""
         pgconn = self._pgconn
-        self._skip, self._owes_rollback = self._owes_rollback, False
-        for query, values in (ROLLBACK, *batch) if self._skip else batch:
+        owed, self._owed = self._owed, None
+        self._skip = bool(owed)
+        for query, values in (owed, *batch) if owed else batch:
             if query not in self._prepared and query not in self._preparing:
                 pgconn.send_prepare(query.name, query.text.encode(), query.types)
                 self._preparing.append(query)
@@ -98,7 +99,10 @@ class Channel:
                 if pgconn.status == pq.ConnStatus.BAD:
                     raise psycopg.OperationalError(pgconn.get_error_message())
             elif result.status == _SYNC:
-                return self._answers()[self._skip :]
+                answers = self._answers()
+                if self._skip and answers[0].status in _FAILED:
+                    raise _error(answers[0])
+                return answers[self._skip :]
             else:
                 self._results.append(result)
         return None
@@ -119,6 +123,8 @@ class Channel:
 
     def rows(self, result: PGresult) -> list[dict[str, Any]]:
         """The rows of `result`, as Python values by column name."""
+        if not result.ntuples:
+            return []
         names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
         self._values.set_pgresult(result)
         return [dict(zip(names, row, strict=True)) for row in self._values.load_rows(0, result.ntuples, tuple)]

@@ -1,7 +1,7 @@
 """Passes time, by moving the `clock` columns into the past."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Any
@@ -10,6 +10,7 @@ import psycopg
 
 from statefence.postgres.bypass import Bypass
 from statefence.postgres.catalog import Catalog, Column, Table, quote
+from statefence.postgres.changelog import DRAIN, Change, changes
 from statefence.postgres.channel import Channel, Query, Request
 from statefence.suite.errors import CannotRun, SuiteError
 from statefence.suite.spec import Spec
@@ -38,16 +39,16 @@ class Clock:
                 self._add(*self._find(spec, name))
         self._batch = cache(self._build_batch)
 
-    def advance(self, channel: Channel, filled: Collection[int]) -> timedelta:
-        """Lapses every clock column of the `filled` tables, and returns how far they moved."""
-        tables = tuple(table for table in self.columns if table in filled)
+    def advance(self, channel: Channel, filled: Iterable[int]) -> tuple[timedelta, list[Change]]:
+        """Lapses every clock column of the `filled` tables, and returns how far they moved and the changes."""
+        tables = tuple(sorted(filled))
         if not tables:
-            return timedelta(days=MARGIN_DAYS)
+            return timedelta(days=MARGIN_DAYS), []
         try:
-            result = channel.run(*self._batch(tables))[0]
+            result, *_, log = channel.run(*self._batch(tables), DRAIN)
         except (psycopg.IntegrityError, psycopg.DataError) as error:
             raise CannotRun(f"Cannot let time pass: {error}. List in 'clock' the columns that move together.") from None
-        return timedelta(days=int(result.get_value(0, 0) or 0))
+        return timedelta(days=int(result.get_value(0, 0) or 0)), changes(log)
 
     def _find(self, spec: Spec, name: str) -> tuple[Table, Column]:
         place = spec.place("clock")

@@ -13,7 +13,7 @@ from statefence.postgres.changelog import LOG, QUIET, Change, logged_tables
 from statefence.postgres.channel import Channel, Query, Request
 from statefence.suite.errors import CannotRun
 
-CHANGES_BETWEEN_TRUNCATIONS = 2500
+CHANGES_BETWEEN_TRUNCATIONS = 1000
 """DELETE is the quicker for a few rows, but leaves dead ones that slow every later scan."""
 
 _SEQUENCES = """
@@ -62,7 +62,8 @@ class Reset:
     def __init__(self, conn: Connection, channel: Channel, catalog: Catalog, bypass: Bypass) -> None:
         self._tables = {table.oid: table for table in logged_tables(catalog)}
         self._channel, self._bypass = channel, bypass
-        self._copy, self._batch = cache(self._build_copy), cache(self._build_batch)
+        self._copy, self._truncate = cache(self._build_copy), cache(self._build_truncate)
+        self._delete, self._insert = cache(self._build_delete), cache(self._build_insert)
         self._seeds = {oid: rows for oid in self._tables if (rows := self._read([oid])[oid])}
         self.base = START
         self._changed: set[int] = set()
@@ -109,9 +110,9 @@ class Reset:
         # Foreign keys hold against TRUNCATE, and against anything that a mere owner does.
         oids = sorted(self._with_referrers(tables) if thorough or not self._bypass.superuser else tables)
         rows = {oid: text for oid in oids if (text := snapshot.rows.get(oid, self._seeds.get(oid)))}
-        writes = [
-            (query, [*rows.values()] if query.types else None) for query in self._batch((*oids,), (*rows,), thorough)
-        ]
+        writes: list[Request] = [(self._truncate((*oids,)), None)] if thorough else []
+        writes += [(self._delete(group), None) for group in self._groups([] if thorough else oids)]
+        writes += [(self._insert(group), [rows[oid] for oid in group]) for group in self._groups(list(rows))]
         try:
             self._run([_BEGIN_QUIETLY, *self._bypass.around(oids, writes), self._setval(snapshot)])
         except (psycopg.ProgrammingError, psycopg.IntegrityError, psycopg.DataError) as error:
@@ -137,11 +138,18 @@ class Reset:
     def _build_copy(self, oid: int) -> Request:
         return Query(f"select array_agg(t.*) from {_only(self._tables[oid])} t"), None
 
-    def _build_batch(self, emptied: tuple[int, ...], filled: tuple[int, ...], thorough: bool) -> list[Query]:
-        tables = [_only(self._tables[oid]) for oid in emptied]
-        inserts = [_insert(self._tables[oid], number) for number, oid in enumerate(filled, 1)]
-        empty = f"truncate {', '.join([LOG, *tables])}" if thorough else _at_once(f"delete from {t}" for t in tables)
-        return [Query(empty), *([Query(_at_once(inserts), [0] * len(inserts))] if inserts else [])]
+    def _groups(self, oids: list[int]) -> list[tuple[int, ...]]:
+        """Where foreign keys hold, one statement writes all tables: they are checked at its end, so need no order."""
+        return [(oid,) for oid in oids] if self._bypass.superuser or not oids else [(*oids,)]
+
+    def _build_truncate(self, oids: tuple[int, ...]) -> Query:
+        return Query(f"truncate {', '.join([LOG, *(_only(self._tables[oid]) for oid in oids)])}")
+
+    def _build_delete(self, oids: tuple[int, ...]) -> Query:
+        return Query(_at_once([f"delete from {_only(self._tables[oid])}" for oid in oids]))
+
+    def _build_insert(self, oids: tuple[int, ...]) -> Query:
+        return Query(_at_once([_insert(self._tables[oid], number) for number, oid in enumerate(oids, 1)]))
 
     def _used_sequences(self) -> dict[int, tuple[int, bool]]:
         return {oid: at for owner in (None, *self._ever_changed) for oid, at in self._sequences[owner].items()}
@@ -173,7 +181,6 @@ def _insert(table: Table, number: int) -> str:
     return f"insert into {table.sql} ({columns}) overriding system value {rows}"
 
 
-def _at_once(writes: Iterable[str]) -> str:
-    """One statement, since foreign keys are checked at its end and so need no order."""
-    steps = ", ".join(f"w{number} as ({write})" for number, write in enumerate(writes))
-    return f"with {steps} select" if steps else "select"
+def _at_once(writes: list[str]) -> str:
+    *others, last = writes
+    return f"with {', '.join(f'w{n} as ({write})' for n, write in enumerate(others))} {last}" if others else last

@@ -10,7 +10,7 @@ from statefence.suite.errors import Place
 from statefence.suite.findings import Finding
 
 FORMAT = 1
-_OPTIONAL = ("event", "column", "field", "invariant", "state", "error", "trace", "rows")
+_OPTIONAL = ("event", "column", "field", "invariant", "state", "error", "trace", "trace_text", "rows")
 
 
 def render(run: Finished) -> str:
@@ -20,6 +20,7 @@ def render(run: Finished) -> str:
         "command": run.command,
         "verdict": run.verdict,
         "seed": run.seed,
+        "shard": run.shard,
         "lifecycles": list(run.specs),
         "findings": [_finding(finding) | {"phase": phase.name} for phase in run.phases for finding in phase.findings],
         "waived": [_finding(w.finding) | {"owner": w.waiver.owner, "reason": w.waiver.reason} for w in run.waived],

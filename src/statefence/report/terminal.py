@@ -62,7 +62,7 @@ class TerminalReport:
             Console(stderr=True, highlight=False, soft_wrap=True).print(
                 Text(text.printable(f"error: {run.error}"), "red")
             )
-        if run.phases or run.error is None:
+        if run.phases or run.findings:
             self._print(f"{run.verdict.upper()}: {text.summary(run)}".rstrip(": "), _COLOURS[run.verdict])
 
     def _show(self, status: str) -> None:

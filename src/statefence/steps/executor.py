@@ -5,28 +5,26 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 
-from psycopg.pq.abc import PGresult
-
 from statefence.postgres import changelog
 from statefence.postgres.bypass import Bypass
 from statefence.postgres.catalog import Catalog, Connection, quote
 from statefence.postgres.changelog import DRAIN, Change, Image
-from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Query, failure
+from statefence.postgres.channel import Channel, Query
 from statefence.postgres.clock import Clock
 from statefence.postgres.database import Database
 from statefence.postgres.reset import START, Reset, Snapshot
 from statefence.steps import handles, oracle
 from statefence.steps.attempt import Attempt, Record, Situation, When
-from statefence.steps.drivers.outcome import Outcome
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect, absorb, restate
-from statefence.steps.lifecycle import Key, Lifecycle
+from statefence.steps.lifecycle import Lifecycle
 from statefence.steps.stage import Stage
 from statefence.steps.step import Fresh, Send, Unrunnable
 from statefence.steps.system import System
 from statefence.steps.watch import Watch
+from statefence.steps.witness import Sight, Witness
 from statefence.steps.world import Memento, Row, World
-from statefence.suite.errors import CannotRun, SuiteError, unknown
+from statefence.suite.errors import CannotRun, unknown
 from statefence.suite.findings import Finding
 from statefence.suite.load import Suite
 
@@ -49,7 +47,7 @@ class Executor:
         self.suite, self.database, self._stack = suite, database, stack
         self.stage = Stage(suite, database, stack, races=races)
         self.stage.open()
-        self.conn = conn = stack.enter_context(database.connect())
+        self._conn = conn = stack.enter_context(database.connect())
         catalog = Catalog.read(conn)
         _refuse_hidden_rows(conn)
         with conn.transaction():
@@ -63,6 +61,7 @@ class Executor:
         self.world = World({lifecycle: self._seed_rows(lifecycle) for lifecycle in self._scans})
         self.tables = Reset(conn, self.channel, catalog, self.bypass)
         self.watch = Watch(system, conn, self.channel, self.world)
+        self._witness = Witness(conn, self.channel, self.watch)
         self.steps = 0
         """How many events have been sent and judged."""
         self.last: Send | None = None
@@ -75,6 +74,12 @@ class Executor:
         self._made: dict[Send, list[Row]] = {}
         self._already_broken = self.watch.standing(row for each in self._scans for row in self.world.rows(each))
         self._reported_at_start = frozenset(self.watch.reported)
+
+    @property
+    def conn(self) -> Connection:
+        """An ordinary connection, which sees every step that has run before it is asked for."""
+        self.channel.release()
+        return self._conn
 
     def _open_channel(self) -> Channel:
         conn = self.database.connect()
@@ -108,28 +113,35 @@ class Executor:
         self.last, self._made, self.watch.reported = checkpoint.last, dict(checkpoint.made), set(checkpoint.reported)
 
     def send(self, send: Send, record: Record) -> Attempt:
-        attempt = self.begin(send)
-        attempt.outcome, changes = self._perform(attempt)
+        attempt = self.begin(send, alone=True)
+        changes, invariants = self._perform(attempt)
         if changes:
             attempt.effect = self.absorb(changes)
         self.examine(attempt)
         findings = oracle.judge(attempt, attempt.situation, self.world, self.system)
         self.conclude(attempt)
         if changes:
-            findings += self.watch.after(attempt.effect, attempt)
+            findings += self.watch.after(attempt.effect, attempt, invariants)
         record.entries.append(attempt)
         self.file(record, findings)
         return attempt
 
     def pass_time(self, record: Record) -> None:
-        distance = self.clock.advance(self.channel, self.tables.filled())
-        effect = self.absorb(self.drain())
+        distance, changes = self.clock.advance(self.channel, filter(self._may_lapse, self.tables.filled()))
+        effect = self.absorb(changes)
         for kept in self.world.handles.values():
             for handle in kept:
                 handles.age(handle, distance)
         self.last = None
         record.entries.append(None)
         self.file(record, self.watch.after(Effect(effect.changes), None))
+
+    def _may_lapse(self, table: int) -> bool:
+        columns = self.clock.columns.get(table, ())
+        if not columns or table not in self.system.on_table:
+            return bool(columns)
+        rows = self.world.rows(self.system.on_table[table][0])
+        return any(row.exists and row.values[column] is not None for row in rows for column in columns)
 
     def catch_up(self, record: Record) -> None:
         """Judges what was written outside any event, as far as it can be without one."""
@@ -144,7 +156,7 @@ class Executor:
     def named(self, finding: Finding) -> Finding:
         return replace(finding, rule=finding.rule.replace("walk/", "race/")) if self.raced else finding
 
-    def begin(self, send: Send) -> Attempt:
+    def begin(self, send: Send, *, alone: bool = False) -> Attempt:
         """Resolves the names in `send`, and looks at what it will find."""
         if (action := self.system.actions.get(send.event)) is None:
             raise Unrunnable(unknown("event with a driver", send.event, self.system.actions))
@@ -155,20 +167,12 @@ class Executor:
         attempt = Attempt(send, action, row, handle, action.parameters(send, row, handle, world), reuses_fresh=reused)
         stale = handle is not None and not handle.current
         repeat = action.idempotent and self.is_repeat(attempt, self.last)
-        attempt.situation = Situation(row.state if row else None, self.when(attempt), stale, repeat)
+        when = True if alone and self._witness.asks_on_the_way(action) else self.when(attempt)
+        attempt.situation = Situation(row.state if row else None, when, stale, repeat)
         return attempt
 
     def when(self, attempt: Attempt) -> When:
-        """Asks the event's `when` now. One about a new row holds for no key until there is one."""
-        action, row = attempt.action, attempt.row
-        if action.condition is None:
-            return True
-        if action.condition.of == "new row":
-            keys = [move.row.key for move in attempt.own]
-            return frozenset(key for key in keys if self._ask(attempt, key).ntuples)
-        if action.condition.of == "all rows" and action.lifecycle:
-            return frozenset(map(action.lifecycle.key_from, changelog.values(self._ask(attempt, ()))))
-        return self._ask(attempt, row.key if row else ()).ntuples > 0
+        return self._witness.when(attempt)
 
     def is_repeat(self, attempt: Attempt, last: Send | None) -> bool:
         """Listed values come round again in new requests, so those repeat one only while its row has not moved."""
@@ -221,46 +225,20 @@ class Executor:
         self.tables.note(self.drain())
         self.tables.restore(snapshot, thorough=thorough)
 
-    def _perform(self, attempt: Attempt) -> tuple[Outcome, list[Change]]:
+    def _perform(self, attempt: Attempt) -> Sight:
         if isinstance(driver := attempt.action.driver, SqlDriver):
-            return self._perform_sql(driver, attempt)
+            return self._witness.run(driver, attempt)
         self.channel.release()
-        outcome, changes = self.stage.perform(attempt), self.drain()
-        if self.stage.wounded and outcome.status == "error" and not changes:
+        attempt.outcome = self.stage.perform(attempt)
+        sight = self._witness.look(attempt.action, expecting=attempt.outcome.status == "ok")
+        if self.stage.wounded and attempt.outcome.status == "error" and not sight.changes:
             # The error may only be the echo of a fault that we injected earlier.
-            outcome, changes = self.stage.perform(attempt), self.drain()
-            if outcome.status == "error" and not changes:
+            attempt.outcome, sight = self.stage.perform(attempt), self._witness.look(attempt.action, expecting=False)
+            if attempt.outcome.status == "error" and not sight.changes:
                 self.stage.wounded = False
                 self.stage.restart(self.system.actions.values())
                 return self._perform(attempt)
-        return outcome, changes
-
-    def _perform_sql(self, driver: SqlDriver, attempt: Attempt) -> tuple[Outcome, list[Change]]:
-        """The event shares our channel, so that its end and our look at the log take one round trip."""
-        channel, changes = self.channel, []
-        dialogue = driver.dialogue(channel, attempt.parameters)
-        try:
-            batch = next(dialogue)
-            while True:
-                if batch[-1] is ROLLBACK:
-                    channel.roll_back_later()
-                    results = []
-                elif batch[-1] is COMMIT:
-                    *results, log = channel.exchange([*batch, DRAIN])
-                    changes = [] if failure(results) else changelog.changes(log)
-                else:
-                    results = channel.exchange(batch)
-                batch = dialogue.send(results)
-        except StopIteration as stop:
-            return stop.value, changes
-
-    def _ask(self, attempt: Attempt, key: Key) -> PGresult:
-        assert attempt.action.condition is not None
-        bound = attempt.action.condition.bound
-        results = self.channel.exchange([bound.request(self.channel, attempt.parameters, key)])
-        if error := failure(results):
-            raise SuiteError(bound.place, f"This SQL failed during a walk: {error}. Make it hold for any data.")
-        return results[0]
+        return sight
 
     def _scan_query(self, lifecycle: Lifecycle) -> Query:
         table, alias = lifecycle.table, quote(lifecycle.table.name)

@@ -36,7 +36,7 @@ class Trace:
         head = {"format": FORMAT, "rule": self.rule, "lifecycle": self.lifecycle, "message": self.message}
         head |= {"machine": self.machine, "seed": self.seed} if self.machine else {}
         lines = [f"  {_json(key)}: {_json(value)}," for key, value in head.items()]
-        steps = ",\n".join(f"    {_json(_dump_step(step))}" for step in self.steps)
+        steps = ",\n".join(f"    {_json(dump_step(step))}" for step in self.steps)
         return "\n".join(["{", *lines, '  "steps": [', *filter(None, [steps]), "  ]", "}", ""])
 
     @classmethod
@@ -56,7 +56,7 @@ class Trace:
         steps = []
         for number, step in enumerate(data["steps"], 1):
             try:
-                steps.append(_load_step(step))
+                steps.append(load_step(step))
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 why = error if type(error) is ValueError else "A part is missing or has the wrong form."
                 raise SuiteError(Place(file), f"Cannot read step {number}. {why}") from None
@@ -72,14 +72,14 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _dump_step(step: Step) -> dict[str, Any]:
+def dump_step(step: Step) -> dict[str, Any]:
     if isinstance(step, Send):
         names = {key: str(ref) for key, ref in (("row", step.row), ("handle", step.handle)) if ref}
         args = {name: _dump_value(value) for name, value in step.args}
         return {"event": step.event, **names, **({"args": args} if args else {})}
     if isinstance(step, Overlap):
         fault = {"fault": step.fault._asdict()} if step.fault else {}
-        return {"overlap": [_dump_step(send) for send in step.sends], "schedule": step.schedule, **fault}
+        return {"overlap": [dump_step(send) for send in step.sends], "schedule": step.schedule, **fault}
     return {"let": step}
 
 
@@ -91,7 +91,7 @@ def _dump_value(value: Any) -> Any:
     return {type(value).__name__: value.isoformat()} if isinstance(value, date | time) else value
 
 
-def _load_step(data: dict[str, Any]) -> Step:
+def load_step(data: dict[str, Any]) -> Step:
     if "let" in data:
         if data["let"] not in get_args(Interlude):
             raise ValueError(unknown("interlude", str(data["let"]), get_args(Interlude)))

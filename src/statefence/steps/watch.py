@@ -1,8 +1,9 @@
 """Rules about the data as it stands: implied columns, children and invariants."""
 
 import json
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Any
 
 import postgast
@@ -11,6 +12,7 @@ from psycopg.pq.abc import PGresult
 from statefence.postgres import changelog
 from statefence.postgres.catalog import Catalog, Connection, quote
 from statefence.postgres.channel import Channel, Request, failure
+from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt
 from statefence.steps.drivers.parameters import Bound, Parameters, Signature, bind
 from statefence.steps.effect import Effect, Move
@@ -38,6 +40,10 @@ class Watched:
         return self.tables is None or not self.tables.isdisjoint(tables)
 
 
+Answers = Mapping[Watched, PGresult]
+_NONE: Answers = MappingProxyType({})
+
+
 class Watch:
     def __init__(self, system: System, conn: Connection, channel: Channel, world: World) -> None:
         self._system, self._channel, self._world = system, channel, world
@@ -48,10 +54,12 @@ class Watch:
             self.invariants = [_watched(conn, system.catalog, each, functions) for each in system.suite.invariants]
             self._must_close = {link: _must_close(conn, link) for link in system.links if link.spec.when}
             self._reasons = {link: _reason(conn, link) for link in system.links if link.spec.reason}
+        self.likely: dict[Action, list[Watched]] = {}
+        """The invariants that each event last made due."""
         self._due: dict[frozenset[int], list[Watched]] = {}
 
-    def after(self, effect: Effect, attempt: Attempt | None) -> list[Finding]:
-        """What `effect` has broken, among the rules that must hold at every commit."""
+    def after(self, effect: Effect, attempt: Attempt | None, known: Answers = _NONE) -> list[Finding]:
+        """What `effect` has broken, among the rules that must hold at every commit. `known` need not be asked again."""
         findings: list[Finding] = []
         for move in effect.moves.values():
             row = move.row
@@ -64,7 +72,10 @@ class Watch:
         tables = frozenset([change.table for change in effect.changes])
         if (due := self._due.get(tables)) is None:
             due = self._due[tables] = [w for w in self.invariants if not w.invariant.settles and w.reads(tables)]
-        findings += self._broken(due)
+        if attempt:
+            self.likely[attempt.action] = due
+        if due:
+            findings += self._broken(due, known)
         if not (findings and attempt):
             return findings
         return [replace(finding, event=attempt.action.short) for finding in findings]
@@ -153,12 +164,14 @@ class Watch:
 
     def _ask(self, bound: Bound, parent: Row, key: tuple[Any, ...] = ()) -> list[Any]:
         request = bound.request(self._channel, Parameters(), (json.dumps(parent.values), *key))
-        return changelog.values(self._run([request], [bound.place])[0])
+        return changelog.values(answered(self._channel.exchange([request])[0], bound.place))
 
-    def _broken(self, due: list[Watched]) -> Iterator[Finding]:
-        results = self._run([w.request for w in due], (w.invariant.place for w in due)) if due else ()
-        for watched, result in zip(due, results, strict=True):
+    def _broken(self, due: list[Watched], known: Answers = _NONE) -> Iterator[Finding]:
+        if asked := [watched for watched in due if watched not in known]:
+            known = {**known, **dict(zip(asked, self._channel.exchange([w.request for w in asked]), strict=True))}
+        for watched in due:
             invariant = watched.invariant
+            result = answered(known[watched], invariant.place)
             if any([self._is_news(invariant.name, result.get_value(row, 0)) for row in range(result.ntuples)]):  # noqa: C419
                 sample = changelog.values(result)[:SAMPLE_ROWS]
                 cells = tuple(
@@ -176,12 +189,12 @@ class Watch:
                     evidence=(Table(cells, header=tuple(sample[0])),),
                 )
 
-    def _run(self, batch: list[Request], places: Iterable[Place]) -> list[PGresult]:
-        results = self._channel.exchange(batch)
-        if error := failure(results):
-            place = next(place for place, result in zip(places, results, strict=True) if failure([result]))
-            raise SuiteError(place, f"This SQL failed during a walk: {error}. Make it hold for any data.")
-        return results
+
+def answered(result: PGresult, place: Place) -> PGresult:
+    """`result`, unless the suite's SQL at `place` failed."""
+    if error := failure([result]):
+        raise SuiteError(place, f"This SQL failed during a walk: {error}. Make it hold for any data.")
+    return result
 
 
 def _is_own(row: Row, attempt: Attempt) -> bool:

@@ -38,8 +38,8 @@ class Finding:
     """The steps, sample rows or states that show it."""
     trace: str | None = None
     """The path of the saved trace."""
-    unsaved_trace: str | None = None
-    """The text of a trace, which the engine saves."""
+    trace_text: str | None = None
+    """The trace itself, which the engine saves."""
     flaky: bool = False
 
     @property

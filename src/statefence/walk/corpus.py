@@ -54,6 +54,12 @@ class Corpus:
                 new.append(row)
         return new
 
+    def joined(self, other: "Corpus") -> "Corpus":
+        shorter = {
+            f: way for f, way in other.ways.items() if f not in self.ways or len(way.steps) < len(self.ways[f].steps)
+        }
+        return Corpus(self.ways | shorter)
+
     def offer(self, feature: Feature, steps: Sequence[Step], row: Row | None) -> bool:
         known = self.ways.get(feature)
         if known is None or len(steps) < len(known.steps):

@@ -25,7 +25,7 @@ def investigate(executor: Executor, player: Player, history: list[Record], machi
         else:
             finding = replace(finding, flaky=True)
     trace = Trace(finding.rule, finding.lifecycle, finding.message, tuple(r.step for r in history), machine)
-    return replace(told(finding, history), unsaved_trace=trace.dumps())
+    return replace(told(finding, history), trace_text=trace.dumps())
 
 
 def told(finding: Finding, history: list[Record]) -> Finding:

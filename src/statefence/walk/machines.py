@@ -124,7 +124,7 @@ def _shrunk_by_hypothesis(machine: Machine, explorer: Explorer, seed: int, first
     trace = Trace(finding.rule, finding.lifecycle, finding.message, (), machine.name, seed)
     flaky = error is None or isinstance(error, Flaky)
     return replace(
-        finding, evidence=(*[Table(rows)] * bool(rows), *finding.evidence), unsaved_trace=trace.dumps(), flaky=flaky
+        finding, evidence=(*[Table(rows)] * bool(rows), *finding.evidence), trace_text=trace.dumps(), flaky=flaky
     )
 
 

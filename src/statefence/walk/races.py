@@ -23,7 +23,9 @@ _RUNS = st.lists(st.tuples(st.integers(0, 2), st.integers(1, 6)), min_size=2, ma
 
 
 class Races:
-    def __init__(self, explorer: Explorer, lifecycle: str, seed: int, budget: int) -> None:
+    def __init__(self, explorer: Explorer, lifecycle: str, seed: int, budget: int, *, shuffled: bool = False) -> None:
+        """With `shuffled`, any situation may be raced from, and not the plainest first."""
+        self._shuffled = shuffled
         self._explorer, self._lifecycle, self._seed, self._budget = explorer, lifecycle, seed, budget
         self._endings: set[object] = set()
 
@@ -31,11 +33,16 @@ class Races:
         explorer, corpus, matchmaker = self._explorer, self._explorer.corpus, Matchmaker(self._explorer)
         ways = corpus.of("event", self._lifecycle, parts=6) | corpus.of("twins", self._lifecycle, parts=5)
         ways |= corpus.of("twins", self._lifecycle) | corpus.of("event", self._lifecycle)
+        if self._shuffled:
+            ways = dict(sorted(ways.items(), key=lambda item: draws.derive(self._seed, item[1].steps)))
+        # A run that is cut short by time should not always miss the same part.
+        faults_first = self._shuffled and self._seed % 2 == 0
+        yield from faults(explorer, self._lifecycle) if faults_first else ()
         pairs = [pair for feature, way in _limited(ways, self._budget) for pair in matchmaker.pairs(feature, way)]
         pairs.sort(key=lambda pair: (_tier(pair), draws.derive(self._seed, pair.sends, len(pair.start.history))))
         yield from self._enumerate(pairs)
         self._draw([pair for pair in pairs if pair.rank[0] < 2])
-        yield from faults(explorer, self._lifecycle)
+        yield from () if faults_first else faults(explorer, self._lifecycle)
         complete = all(pair.schedules.exhausted for pair in pairs)
         yield from explorer.results(
             "race", "every order was tried" if complete else "its budget of schedules was spent"

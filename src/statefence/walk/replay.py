@@ -37,4 +37,4 @@ def replay(executor: Executor, trace: Trace, file: str, machines: Sequence[Machi
         results = explorer.results()
     path = str(executor.suite.root / file)
     for result in results:
-        yield replace(result, trace=path, unsaved_trace=None) if isinstance(result, Finding) else result
+        yield replace(result, trace=path, trace_text=None) if isinstance(result, Finding) else result

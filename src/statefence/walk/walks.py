@@ -1,8 +1,9 @@
 """The `walk` phase, and the survey that first finds a way to each state and event."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
+from statefence.steps.step import Step
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
 from statefence.walk.explorer import Explorer
@@ -39,6 +40,14 @@ def walk(explorer: Explorer, seed: int, budget: int, label: str) -> Iterator[Res
         yield from explorer.results()
         yield Progress(label, min(spent, budget), budget)
     yield from explorer.results("walk", "its budget of steps was spent")
+
+
+def recall(explorer: Explorer, memory: Sequence[Sequence[Step]]) -> Iterator[Result]:
+    """Takes the walks of an earlier night again. Those that no longer run are forgotten."""
+    for number, steps in enumerate(memory, 1):
+        explorer.begin(steps)
+        if number % WALKS_PER_ROUND == 0:
+            yield from explorer.results()
 
 
 def _round(explorer: Explorer, seed: int, strides: int) -> None:

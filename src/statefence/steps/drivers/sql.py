@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 import psycopg
@@ -21,6 +22,7 @@ Dialogue = Generator[list[Request], list[PGresult], Outcome]
 _COUNTED = ("select_stmt", "insert_stmt", "update_stmt", "delete_stmt", "merge_stmt")
 _PREPARES_THE_GROUND = ("variable_set_stmt", "create_stmt", "create_table_as_stmt")
 _NO_MATCH = Outcome("refused", rolled_back=True)
+_DONE = Outcome("ok")
 _TIMED_OUT = "57014"
 _SET = re.compile(r"^set\s+(?!local\b|transaction\b|constraints\b)(session\s+(?!authorization))?", re.IGNORECASE)
 
@@ -35,6 +37,8 @@ class SqlDriver:
         self.returns: dict[str, int] = {}
         self.texts: dict[Query, str] = {}
         """Each statement as the spec has it."""
+        self.is_plain = True
+        """It changes no setting, so our own queries mean the same inside its transaction."""
         counted = False
         with conn.transaction(force_rollback=True):
             for statement in (_local(statement) for text in texts for statement in sql.statements(text)):
@@ -48,37 +52,54 @@ class SqlDriver:
                 self.returns |= bound.columns
                 if kind in _PREPARES_THE_GROUND and not statement.parameters:
                     _run_early(conn, statement.text, place)
+                self.is_plain &= kind in _COUNTED and "set_config" not in statement.text.lower()
+        self._singly = [[statement] for statement in self._statements]
+        self._together = [self._singly[0][:]]
+        for later in self._statements[1:]:
+            if any(name in bound.columns for bound, _ in self._together[-1] for name in later[0].parameters):
+                self._together.append([])
+            self._together[-1].append(later)
 
-    def dialogue(self, channel: Channel, parameters: Parameters) -> Dialogue:
-        """A statement that uses columns which an earlier one returned runs once for each of that one's rows."""
+    def is_last(self, batch: Sequence[Request]) -> bool:
+        return batch[-1][0] is self._statements[-1][0].query
+
+    def dialogue(self, channel: Channel, parameters: Parameters, *, eager: bool = False) -> Dialogue:
+        """A statement that uses columns which an earlier one returned runs once for each of that one's rows.
+
+        With `eager`, statements that need nothing from one another go together; a refusal rolls them all back.
+        """
         rows: list[dict[str, Any]] = [{}]
+
+        def requests(bound: Bound) -> list[Request]:
+            return [bound.request(channel, parameters.plus(row) if row else parameters) for row in rows]
+
         opening = [BEGIN]
-        for bound, must_match in self._statements:
-            requests = [bound.request(channel, parameters.plus(row) if row else parameters) for row in rows]
-            distinct = [request for index, request in enumerate(requests) if request not in requests[:index]]
-            results = yield opening + distinct
-            if error := failure(results):
-                yield [ROLLBACK]
-                return self._failed(error)
-            results, opening = results[len(opening) :], []
-            if must_match and not any(result.command_tuples for result in results):
-                yield [ROLLBACK]
-                return _NO_MATCH
-            if bound.columns:
-                returned = [channel.rows(result) for result in results]
-                rows = [
-                    {**row, **more}
-                    for row, request in zip(rows, requests, strict=True)
-                    for more in returned[distinct.index(request)]
-                ]
+        for group in self._together if eager else self._singly:
+            sent = [_distinct(requests(bound)) for bound, _ in group]
+            answers = yield [*opening, *chain.from_iterable(sent)]
+            at, opening = len(opening), []
+            for (bound, must_match), distinct in zip(group, sent, strict=True):
+                results, at = answers[at : at + len(distinct)], at + len(distinct)
+                error = failure(answers[:at])
+                if error or (must_match and not any([result.command_tuples for result in results])):  # noqa: C419
+                    yield [ROLLBACK]
+                    return self._failed(error) if error else _NO_MATCH
+                if bound.columns:
+                    returned = [channel.rows(result) for result in results]
+                    places = [distinct.index(each) for each in requests(bound)] if len(distinct) > 1 else repeat(0)
+                    rows = [row | more for row, place in zip(rows, places, strict=False) for more in returned[place]]
         if error := failure((yield [COMMIT])):
             return self._failed(error)
-        return Outcome("ok", rows if self.returns else ())
+        return Outcome("ok", rows) if self.returns else _DONE
 
     def _failed(self, error: psycopg.Error) -> Outcome:
         if error.sqlstate == _TIMED_OUT:
             return Outcome("hung", detail="It was still running its SQL.", rolled_back=True)
         return self._refusals.outcome(error, str(error), rolled_back=True)
+
+
+def _distinct(requests: list[Request]) -> list[Request]:
+    return requests if len(requests) == 1 else [each for at, each in enumerate(requests) if each not in requests[:at]]
 
 
 def _local(statement: sql.Statement) -> sql.Statement:

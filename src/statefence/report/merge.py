@@ -1,0 +1,106 @@
+"""Reads JSON reports back, and joins them as if one run had made them all."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from statefence.engine.check import closing_tables
+from statefence.engine.events import Event
+from statefence.engine.run import Phase, Plan, Run
+from statefence.report.json import FORMAT
+from statefence.suite.coverage import Coverage
+from statefence.suite.errors import Place, SuiteError
+from statefence.suite.files import read_text
+from statefence.suite.findings import Finding, Result, Table, Undecided
+from statefence.suite.load import Suite
+
+
+class _Placed(BaseModel):
+    lifecycle: str
+    message: str
+    phase: str = ""
+    file: str | None = None
+    line: int | None = None
+    key: str = ""
+
+    @property
+    def place(self) -> Place | None:
+        return Place(self.file, self.line, self.key) if self.file else None
+
+
+class _Found(_Placed):
+    rule: str
+    mend: str = ""
+    event: str | None = None
+    column: str | None = None
+    field: str | None = None
+    invariant: str | None = None
+    state: str | None = None
+    error: str | None = None
+    rows: int | None = None
+    flaky: bool = False
+    evidence: tuple[Table, ...] = ()
+    trace_text: str | None = None
+
+    def finding(self) -> Finding:
+        same = {name: value for name, value in self if name not in ("phase", "file", "line", "key")}
+        return Finding(**same, place=self.place)
+
+
+class _Stats(BaseModel):
+    steps: int
+    schedules: int
+    seconds: float
+
+
+class _Report(BaseModel):
+    format: int
+    verdict: str
+    seed: int | None
+    shard: str | None = None
+    lifecycles: list[str]
+    findings: list[_Found]
+    waived: list[_Found] = []
+    undecided: list[_Placed] = []
+    error: str | None = None
+    stats: _Stats
+    reached: Coverage = Coverage()
+
+
+def merged(suite: Suite, paths: Sequence[Path]) -> Iterator[Event]:
+    """A shard that is missing, or that could not finish, makes the whole inconclusive."""
+    reports = {str(path): _read(path) for path in paths}
+    seeds = {report.seed for report in reports.values()}
+    lifecycles = {name for report in reports.values() for name in report.lifecycles} & suite.specs.keys()
+    run = Run("merge", suite, seeds.pop() if len(seeds) == 1 else None, lifecycles)
+
+    def plan() -> Plan:
+        yield Phase("merge", _results(reports, suite.filed_under(None)))
+
+    return run.events(plan(), lambda: closing_tables(run))
+
+
+def _results(reports: dict[str, _Report], first: str) -> Iterator[Result]:
+    for name, report in reports.items():
+        yield report.reached + Coverage(**dict(report.stats))
+        yield from (found.finding() for found in (*report.findings, *report.waived))
+        yield from (Undecided(each.lifecycle, each.message, each.place) for each in report.undecided)
+        if report.error is not None:
+            yield Undecided(first, f"This run did not finish: {report.error}", Place(name))
+    shards = {report.shard for report in reports.values() if report.shard}
+    for total in {int(shard.partition("/")[2]) for shard in shards if shard.partition("/")[2].isdigit()}:
+        if missing := [shard for index in range(1, total + 1) if (shard := f"{index}/{total}") not in shards]:
+            yield Undecided(first, f"No report was given for shard {', '.join(missing[:20])}.")
+
+
+def _read(path: Path) -> _Report:
+    try:
+        report = _Report.model_validate_json(read_text(path, Path.cwd()))
+    except ValidationError as error:
+        [problem, *_] = error.errors()
+        where = ".".join(map(str, problem["loc"]))
+        raise SuiteError(Place(str(path), key=where), f"{problem['msg']}. Give a file that --json wrote.") from None
+    if report.format != FORMAT:
+        raise SuiteError(Place(str(path)), f"The report has format {report.format}, not {FORMAT}. Upgrade statefence.")
+    return report

@@ -1,0 +1,114 @@
+"""Asks the database what an event found and what it did, in as few round trips as it can."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from psycopg.pq.abc import PGresult
+
+from statefence.postgres import changelog
+from statefence.postgres.catalog import Connection
+from statefence.postgres.changelog import DRAIN, Change
+from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Query, Request, failure
+from statefence.steps.action import Action, Condition
+from statefence.steps.attempt import Attempt, When
+from statefence.steps.drivers.sql import SqlDriver
+from statefence.steps.lifecycle import Key
+from statefence.steps.watch import Answers, Watch, Watched, answered
+
+_CHECK_NOW: Request = (Query("set constraints all immediate"), None)
+
+
+class Sight(NamedTuple):
+    changes: list[Change]
+    invariants: Answers
+    """Those that were asked along with the log."""
+
+
+_NOTHING = Sight([], {})
+
+
+class Witness:
+    """With no other actor about, a transaction sees what its commit will show, once its deferred checks have run.
+
+    So an `sql` event that is likely to apply goes in one batch with our questions, and its end with the next batch.
+    """
+
+    def __init__(self, conn: Connection, channel: Channel, watch: Watch) -> None:
+        self._channel, self._watch = channel, watch
+        defers = conn.execute("select from pg_trigger where tgdeferrable limit 1").rowcount
+        self._before_the_log = [_CHECK_NOW] if defers else []
+
+    def asks_on_the_way(self, action: Action) -> bool:
+        """Whether `run` asks the event's `when` itself."""
+        plain = isinstance(action.driver, SqlDriver) and action.driver.is_plain
+        return plain and action.condition is not None and action.condition.of != "new row"
+
+    def when(self, attempt: Attempt) -> When:
+        """Asks the event's `when` now. One about a new row holds for no key until there is one."""
+        if (condition := attempt.action.condition) is None:
+            return True
+        keys = [move.row.key for move in attempt.own] if condition.of == "new row" else [_key(attempt)]
+        requests = [condition.bound.request(self._channel, attempt.parameters, key) for key in keys]
+        holds = [_read(condition, attempt, result) for result in (self._channel.exchange(requests) if keys else ())]
+        return (
+            frozenset(key for key, it in zip(keys, holds, strict=True) if it) if condition.of == "new row" else holds[0]
+        )
+
+    def look(self, action: Action, *, expecting: bool) -> Sight:
+        """After an event that ran elsewhere. With `expecting`, it has probably changed something."""
+        likely = self._watch.likely.get(action, ()) if expecting else ()
+        return _sight(self._channel.exchange([DRAIN, *(watched.request for watched in likely)]), likely)
+
+    def run(self, driver: SqlDriver, attempt: Attempt) -> Sight:
+        channel, action = self._channel, attempt.action
+        eager = driver.is_plain and (attempt.row is None or attempt.allowed(attempt.situation))
+        likely = self._watch.likely.get(action, ())
+        dialogue = driver.dialogue(channel, attempt.parameters, eager=eager)
+        condition = action.condition if self.asks_on_the_way(action) else None
+        sight, after = _NOTHING, None
+        try:
+            batch = next(dialogue)
+            while True:
+                if batch[-1] is ROLLBACK:
+                    channel.end_later(ROLLBACK)
+                    results: list[PGresult] = []
+                elif batch[-1] is COMMIT:
+                    results, sight = self._commit(after, likely)
+                else:
+                    head = [condition.bound.request(channel, attempt.parameters, _key(attempt))] if condition else []
+                    looks = eager and driver.is_last(batch)
+                    tail = [*self._before_the_log, DRAIN, *(watched.request for watched in likely)] if looks else []
+                    results = channel.exchange(head + batch + tail)
+                    if condition:
+                        attempt.situation = attempt.situation._replace(when=_read(condition, attempt, results.pop(0)))
+                    condition, after = None, results[len(batch) :]
+                batch = dialogue.send(results)
+        except StopIteration as stop:
+            attempt.outcome = stop.value
+            return sight
+
+    def _commit(self, after: list[PGresult] | None, likely: Sequence[Watched]) -> tuple[list[PGresult], Sight]:
+        if not after:
+            committed, log = self._channel.exchange([COMMIT, DRAIN])
+            return [committed], _NOTHING if failure([committed]) else _sight([log], ())
+        checked = len(self._before_the_log)
+        self._channel.end_later(ROLLBACK if failure(after) else COMMIT)
+        return after[:1], _NOTHING if checked and failure(after[:1]) else _sight(after[checked:], likely)
+
+
+def _key(attempt: Attempt) -> Key:
+    return attempt.row.key if attempt.row else ()
+
+
+def _read(condition: Condition, attempt: Attempt, result: PGresult) -> When:
+    result = answered(result, condition.bound.place)
+    if condition.of == "all rows" and attempt.action.lifecycle:
+        return frozenset(map(attempt.action.lifecycle.key_from, changelog.values(result)))
+    return result.ntuples > 0
+
+
+def _sight(results: list[PGresult], likely: Sequence[Watched]) -> Sight:
+    if error := failure(results[:1]):
+        raise error
+    pairs = zip(likely, results[1:], strict=True)
+    return Sight(changelog.changes(results[0]), {w: answered(result, w.invariant.place) for w, result in pairs})
