@@ -3,4 +3,4 @@
 -- for: 1m
 select connection.id, resource
 from connection join resource_removal using (resource)
-where connection.state in ('ACTIVE', 'SUSPENDED')
+where resource_removal.pending and connection.state in ('ACTIVE', 'SUSPENDED')

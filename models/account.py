@@ -35,10 +35,12 @@ class Account:
 
 
 def create(conn: Conn, claimed: bool) -> Account:
-    """An unclaimed account stands for a person who has not signed in yet."""
+    """An unclaimed account stands for a person who has not signed in yet. Either kind can be searched for."""
     status = AccountStatus.ACTIVE if claimed else AccountStatus.UNCLAIMED
-    [row] = conn.execute("insert into account (status) values (%s) returning id, version", [status])
-    return Account(*row)
+    with conn.transaction():
+        [(id, version)] = conn.execute("insert into account (status) values (%s) returning id, version", [status])
+        conn.execute("insert into search_entry (account_id) values (%s)", [id])
+        return Account(id, version)
 
 
 def load(conn: Conn, id: int) -> Account | Literal[False]:

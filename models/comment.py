@@ -1,4 +1,4 @@
-"""Comments and their search index: two stores of personal data for an erasure to empty."""
+"""Comments and the search index: two stores of personal data for an erasure to empty."""
 
 from models.lifecycle import Conn, refuse
 

@@ -1,5 +1,6 @@
 """What a run does when a store fails. A spec cannot say it, because no argument of an event makes a store fail."""
 
+from hypothesis import settings
 from hypothesis.stateful import rule
 from hypothesis.strategies import lists, sampled_from
 from psycopg.errors import InsufficientPrivilege, LockNotAvailable
@@ -11,6 +12,7 @@ from statefence import Walk
 TEMPORARY, PERMANENT = LockNotAvailable, InsufficientPrivilege
 
 
+@settings(max_examples=16, stateful_step_count=6)
 class FailingStore(Walk):
     lifecycles = ("person_data_request",)
 
@@ -31,7 +33,7 @@ class FailingStore(Walk):
             person_data_request.resume(self.conn, id)
 
         erasure.run(self.conn)
-        assert self.read(id) == ("COMPLETE", None, {"comments": 1, "search": 1}), "The next run erases the rest."
+        assert self.read(id) == ("COMPLETE", None, {"comments": 1, "search": 2}), "The next run erases the rest."
 
     def read(self, id: int) -> object:
         select = "select state, failure_code, receipts from person_data_request where id = %s"

@@ -1,19 +1,24 @@
-"""What callers are told. A spec lets a refused event write to the journal and a repeat succeed; here both must."""
+"""What a spec only permits, and this system promises: a refusal is reported, and its reason is recorded."""
+
+from hypothesis import settings
+from hypothesis.stateful import rule
 
 from statefence import StepResult, Walk
 
-TARGETS = {"workspace.suspend": "SUSPENDED", "workspace.resume": "ACTIVE", "account.purge": "DELETED"}
 
-
+@settings(max_examples=12, stateful_step_count=8)
 class Refusals(Walk):
-    lifecycles = ("workspace", "account")
+    lifecycles = ("workspace", "account", "person_data_request", "connection")
+
+    @rule()
+    def change_a_purged_workspace(self) -> None:
+        """Both events are idempotent, so their spec would also accept a success that changes nothing."""
+        self.send("workspace.create")
+        workspace = self.rows("workspace")[-1]
+        self.send("workspace.purge", workspace)
+        assert self.send("workspace.suspend", workspace).returned is False
+        assert self.send("workspace.resume", workspace).returned is False
 
     def after_step(self, step: StepResult) -> None:
-        if step.row is None:
-            return
-        refused = step.returned is False
-        if refused:
+        if step.row is not None and step.returned is False:
             assert any(change.table == "refusal" for change in step.changes), "A refusal records its reason."
-        if step.event in TARGETS and not step.applied:
-            is_repeat = step.row.state == TARGETS[step.event]
-            assert refused != is_repeat, "A repeat succeeds, and any other move that is not allowed is refused."

@@ -26,9 +26,10 @@ create table connection_audit (
     unique nulls not distinct (connection_id, event_type, correlation_id)
 );
 
--- Resources that no connection holds any more, until the provider confirms that they are gone.
+-- Resources that their last connection has left. A removal is pending until the provider confirms it.
 create table resource_removal (
-    resource text primary key
+    resource text primary key,
+    pending  boolean not null default true
 );
 
 create table synced_item (
