@@ -23,6 +23,7 @@ class FailingStore(Walk):
         comment.post(self.conn, person.id)
         id = person_data_request.preview(self.conn, person.id, ["comments", "search"])
         person_data_request.start_erasure(self.conn, id)
+        assert not account.save(self.conn, person.id, person.version, "a"), "The erasure raises the version."
 
         for failure in failures:
             erasure.run(self.conn, {**erasure.STORES, "search": failing_with(failure)})
