@@ -2,16 +2,30 @@
 
 import select
 from abc import ABC, abstractmethod
+from time import monotonic
+from typing import NamedTuple
 
-from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Request, failure
+from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Query, Request, failure
 from statefence.steps.attempt import Attempt
 from statefence.steps.drivers.actor import Actor
 from statefence.steps.drivers.outcome import Outcome
 from statefence.steps.drivers.sql import SqlDriver
-from statefence.steps.stage import Stage
+from statefence.steps.locks import Locks
+from statefence.steps.stage import LINGER, Stage
 from statefence.steps.wire.proxy import Connection, Proxy
 
 INTERRUPTED = Outcome("fault")
+
+_UNLOCK: Request = (Query("select pg_advisory_unlock_all()"), None)
+
+
+class Pending(NamedTuple):
+    """A statement that waits for its turn."""
+
+    kind: str
+    text: str
+    values: object = None
+    """Equal where it is sent again with the same parameters."""
 
 
 class Runner(ABC):
@@ -20,8 +34,6 @@ class Runner(ABC):
         self.started = False
         self.outcome: Outcome | None = None
         self.blockers: set[Runner] = set()
-        self.stalled = False
-        """It waits for something in its own process, such as a pooled connection."""
         self.override: Outcome | None = None
         """What became of it, whatever it goes on to report."""
         self.statements: list[str] = []
@@ -32,8 +44,7 @@ class Runner(ABC):
     def start(self) -> None: ...
 
     @abstractmethod
-    def pending(self) -> tuple[str, str] | None:
-        """The kind and the text of the statement that waits for its turn."""
+    def pending(self) -> Pending | None: ...
 
     @abstractmethod
     def go(self) -> None: ...
@@ -56,15 +67,15 @@ class Runner(ABC):
 
     @abstractmethod
     def abandon(self, waits: str) -> Outcome:
-        """Gives up on it, once its statement has been cancelled."""
+        """Gives up on it."""
 
 
 class SqlRunner(Runner):
     """We are the client, so no proxy and no thread is needed."""
 
-    def __init__(self, number: int, attempt: Attempt, driver: SqlDriver, channel: Channel) -> None:
+    def __init__(self, number: int, attempt: Attempt, driver: SqlDriver, channel: Channel, locks: Locks) -> None:
         super().__init__(number, attempt)
-        self.channel, self._driver = channel, driver
+        self.channel, self._driver, self._locks = channel, driver, locks
         self._dialogue = driver.dialogue(channel, attempt.parameters)
         self._batch: list[Request] | None = None
         self._sent: list[Request] | None = None
@@ -73,10 +84,12 @@ class SqlRunner(Runner):
     def start(self) -> None:
         self._batch = next(self._dialogue)
 
-    def pending(self) -> tuple[str, str] | None:
+    def pending(self) -> Pending | None:
         if self._batch is None:
             return None
-        return ("commit", "commit") if self._batch[-1] is COMMIT else ("write", self._driver.texts[self._batch[-1][0]])
+        if self._batch[-1] is COMMIT:
+            return Pending("commit", "commit")
+        return Pending("write", self._driver.texts[self._batch[-1][0]])
 
     def go(self) -> None:
         self._sent, self._batch = self._batch, None
@@ -106,9 +119,8 @@ class SqlRunner(Runner):
         return True
 
     def cut(self) -> None:
-        """To the server, a connection that is lost is a rollback."""
-        if not self.may_have_committed:
-            self.channel.exchange([ROLLBACK])
+        """To the server, a connection that is lost is a rollback, and the end of its session's locks."""
+        self.channel.exchange([ROLLBACK, _UNLOCK])
         self._batch, self.outcome = None, INTERRUPTED
 
     def lose(self) -> None:
@@ -117,6 +129,8 @@ class SqlRunner(Runner):
 
     def abandon(self, waits: str) -> Outcome:
         self._losing = True
+        if self._sent:
+            self._locks.cancel(self.flying())
         while self._sent:
             self.listen(1)
         self.cut()
@@ -130,10 +144,21 @@ class WireRunner(Runner):
         super().__init__(number, attempt)
         self._stage, self._proxy = stage, proxy
         self._actor: Actor | None = None
-        self.used: set[Connection] = set()
-        """Connections on which it has had a turn."""
+        self.shares = False
+        """It has had a turn on a connection that we did not open for it."""
+        self.wounded = False
+        """Such a connection has been cut."""
+        self.parallel = False
+        """It has had statements under way on two connections at once."""
+        self.awaited = False
+        """Another actor waits to take over its connection, so what comes after its answer is not its own."""
         self.losing: Connection | None = None
-        self._sent: list[Connection] = []
+        self.answer: Outcome | None = None
+        """What it has reported. Statements that it had sent by then still take their turns."""
+        self._answered, self._sqlstate = 0.0, ""
+        self._sent: list[tuple[Connection, bool]] = []
+        """Each with whether the transaction had written."""
+        self._unseen = True
 
     def start(self) -> None:
         self._actor = self._stage.start(self.attempt, self.number)
@@ -141,54 +166,76 @@ class WireRunner(Runner):
     def connections(self) -> list[Connection]:
         return [connection for connection in self._proxy.connections if connection.owner == self.number]
 
-    def pending(self) -> tuple[str, str] | None:
-        if (connection := self._held()) is None or (piece := connection.next) is None:
+    def held(self) -> Connection | None:
+        for connection in self._proxy.connections:
+            if connection.owner == self.number and connection.next:
+                return connection
+        return None
+
+    def has_news(self) -> bool:
+        """Whether it has stirred since it was last followed."""
+        return any(connection.to_client or connection.waiting for connection in self.connections())
+
+    def pending(self) -> Pending | None:
+        if (connection := self.held()) is None or (piece := connection.next) is None:
             return None
-        return piece.kind, piece.text.decode(errors="replace") or "(commit)"
+        return Pending(piece.kind, piece.text.decode(errors="replace") or "(commit)", piece.data)
 
     def go(self) -> None:
-        if connection := self._held():
-            self.used.add(connection)
-            self._sent.append(connection)
+        if connection := self.held():
+            self.parallel |= any(
+                other.flying or other.waiting for other in self.connections() if other is not connection
+            )
+            self.shares |= connection.pinned is None
+            wrote, connection.error, self._unseen = connection.wrote, "", True
             connection.dispatch(hold_commit=True)
-            connection.error = ""
+            self._sent.append((connection, wrote or connection.wrote))
             self._proxy.advance(connection)
 
     def flying(self) -> list[int]:
-        return [connection.pid for connection in self.connections() if connection.flying]
+        return [each.pid for each in self._proxy.connections if each.owner == self.number and each.flying]
 
     def listen(self, seconds: float) -> bool:
         for connection in self.connections():
             if connection.to_client:
                 self._proxy.advance(connection)
-        news = self._proxy.pump(seconds)
-        for connection in [sent for sent in self._sent if sent.closed or not sent.flying]:
-            self._sent.remove(connection)
-            self.error = self.error or connection.error
-            self.may_have_committed |= not (connection.in_transaction or connection.uncommitted)
+        self._proxy.pump(seconds)
+        landed = [sent for sent in self._sent if sent[0].closed or not sent[0].flying]
+        for connection, wrote in landed:
+            self._sent.remove((connection, wrote))
+            self.error, self._sqlstate = self.error or connection.error, connection.error
+            if wrote and not connection.wrote:
+                self.may_have_committed, self._unseen = True, False
             if connection is self.losing:
                 self._drop(connection)
-        if self._actor and (outcome := self._actor.outcome(0)):
-            self.outcome, self.may_have_committed = self._stage.redacted(outcome), True
-        return news
+        if self.answer is None and self._actor and (answer := self._actor.outcome(0)):
+            self.answer, self._answered = self._stage.told(self.attempt, answer, self._sqlstate), monotonic()
+            self._proxy.pump(0)  # It may have closed a connection that held locks.
+        if self.answer and (self.awaited or not self._lingers()):
+            self.outcome = self.answer
+            self.may_have_committed |= self._unseen or self.shares
+        return bool(landed or self.outcome)
 
     def cut(self) -> None:
-        if connection := self._held():
+        if connection := self.held():
             self._drop(connection)
 
     def lose(self) -> None:
-        self.losing = self._held()
+        self.losing = self.held()
         self.go()
 
     def abandon(self, waits: str) -> Outcome:
-        outcome = self._stage.give_up(self.number, waits)
-        for connection in self.connections():
+        connections = self.connections()
+        outcome = self._stage.give_up(self.attempt, self.number, waits, [each.pid for each in connections])
+        for connection in connections:
             self._drop(connection)
+        self.may_have_committed = True
         return outcome
 
-    def _held(self) -> Connection | None:
-        return next((connection for connection in self.connections() if connection.next), None)
+    def _lingers(self) -> bool:
+        waits = monotonic() - self._answered < LINGER
+        return any(each.flying or each.waiting or (waits and each.wrote) for each in self.connections())
 
     def _drop(self, connection: Connection) -> None:
-        self._stage.wounded |= connection.pinned is None
+        self.wounded |= connection.pinned is None
         self._proxy.cut(connection)

@@ -1,20 +1,28 @@
 """Where users' code runs: its threads, its application, and the address that it knows the database by."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from statefence.postgres.database import Database
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt
-from statefence.steps.drivers.actor import Actor
+from statefence.steps.copies import Copy, keeps_a_connection
+from statefence.steps.drivers.actor import Actor, cancel_tasks
 from statefence.steps.drivers.call import CallDriver
 from statefence.steps.drivers.http import HttpDriver
 from statefence.steps.drivers.outcome import Outcome
 from statefence.steps.imports import forget, importing_from
+from statefence.steps.locks import end_transactions
 from statefence.steps.wire.proxy import Proxy
+from statefence.suite.errors import SuiteError
 from statefence.suite.load import Suite
 
 if TYPE_CHECKING:
@@ -22,6 +30,8 @@ if TYPE_CHECKING:
 
 ALONE = -1
 """The actor that runs events one at a time. Its `conn` goes straight to the server."""
+LINGER = 0.25
+"""How long code that has answered may take to end a transaction in which it wrote."""
 
 
 class Stage:
@@ -31,21 +41,28 @@ class Stage:
         self._suite, self._direct = suite, database
         events = [event for spec in suite.specs.values() for event in spec.events.values()]
         self.runs_code = any(event.call or event.http for event in events)
-        self.proxy = Proxy(database) if races and self.runs_code else None
+        serves = any(event.http for event in events)
+        # What an application's statements do shows only on the wire.
+        self.proxy = Proxy(database) if serves or (races and self.runs_code) else None
+        stack.callback(cancel_tasks)
         if self.proxy:
             stack.callback(self.proxy.close)
         self.database = database.at(*self.proxy.address) if self.proxy else database
         self.url = self.database.url
         self.wounded = False
-        """A connection of the code's own has been cut, and may still be in its pool."""
+        """A connection of the code's own has been cut, and the code may still be holding on to it."""
         self.stalls = 0
         """How often an actor has had to wait for another inside its own process."""
         self._actors: dict[int, Actor] = {}
+        self._copies: dict[int, Copy] = {}
+        self._apart = False
+        self._connected = False
+        """The last event reached the database, so new modules would not mend its error."""
         stack.enter_context(self.database.as_default())
         stack.enter_context(importing_from(suite.root))
         stack.callback(self.dismiss)
         self._app: Application | None = None
-        if any(event.http for event in events):
+        if serves:
             from statefence.steps.drivers import app
 
             self._app = app.Application(suite, self.database)
@@ -56,54 +73,96 @@ class Stage:
         if self._app:
             self._app.ensure_running()
 
+    def prepare(self, attempts: Sequence[Attempt]) -> None:
+        """Does before an overlap whatever needs the database, since the proxy will stand still during it."""
+        self.open()
+        self._connected = False
+        for number, attempt in enumerate(attempts):
+            if isinstance(driver := attempt.action.driver, CallDriver):
+                if number not in self._actors:
+                    self._apart = self._apart or keeps_a_connection(self._suite.root)
+                if self._apart:
+                    self._copies.setdefault(number, Copy(self._suite.root)).of(driver)
+
     def start(self, attempt: Attempt, number: int) -> Actor:
         driver = attempt.action.driver
         if (actor := self._actors.get(number)) is None:
             actor = self._actors[number] = self._cast(number)
         if isinstance(driver, CallDriver):
+            driver = self._copies[number].of(driver) if number in self._copies else driver
             actor.start(partial(actor.call, driver, driver.bind(attempt.parameters, self.url)))
         else:
             assert isinstance(driver, HttpDriver) and self._app
-            self._app.ensure_running()
             actor.start(partial(self._app.send, driver, driver.request(attempt.parameters)))
         return actor
 
     def perform(self, attempt: Attempt) -> Outcome:
         """Runs a `call` or `http` event with nothing beside it."""
-        if self.proxy:
-            self.proxy.in_event = True
+        self.open()
+        if proxy := self.proxy:
+            proxy.in_event, proxy.statements, proxy.error = True, 0, ""
         try:
-            outcome = self.start(attempt, ALONE).outcome(self._suite.settings.timeout) or self.give_up(ALONE)
+            outcome = self.start(attempt, ALONE).outcome(self._suite.settings.timeout) or self.give_up(attempt, ALONE)
+            if proxy and isinstance(attempt.action.driver, HttpDriver):
+                deadline = time.monotonic() + LINGER
+                while any(each.wrote for each in proxy.connections) and time.monotonic() < deadline:
+                    time.sleep(0.0005)
         finally:
-            if self.proxy:
-                self.proxy.in_event = False
-        return self.redacted(outcome)
+            if proxy:
+                proxy.in_event = False
+        self._connected = bool(proxy and proxy.statements) and not outcome.disconnected
+        return self.told(attempt, outcome, proxy.error if proxy else "")
 
-    def redacted(self, outcome: Outcome) -> Outcome:
+    def told(self, attempt: Attempt, outcome: Outcome, sqlstate: str) -> Outcome:
+        """`outcome` as it may be shown. `sqlstate` is that of the event's last statement."""
+        if isinstance(driver := attempt.action.driver, HttpDriver):
+            outcome = driver.explained(outcome, sqlstate)
         return replace(outcome, detail=self.database.redact(outcome.detail)) if outcome.detail else outcome
 
-    def give_up(self, number: int, waits: str = "") -> Outcome:
-        """Leaves an actor that does not return to itself."""
-        actor = self._actors.pop(number)
-        actor.close()
-        seconds = self._suite.settings.timeout
-        return Outcome(
-            "hung",
-            detail=f"{waits or f'It was still waiting after {seconds:g} s'}{actor.whereabouts(self._suite.root)}.",
-        )
+    def is_busy(self) -> bool:
+        """Whether users' code is computing, or waiting for a processor or a login, as far as the system tells."""
+        if self.proxy and not all(connection.ready for connection in self.proxy.connections):
+            return True
+        ours = str(threading.get_native_id())
+        for pid in (os.getpid(), *(self._app.pids if self._app else ())):
+            with suppress(OSError):
+                for thread in Path(f"/proc/{pid}/task").iterdir():
+                    if thread.name != ours and (thread / "stat").read_bytes().rpartition(b") ")[2][:1] in b"RD":
+                        return True
+        return False
 
-    def dismiss(self) -> None:
-        """Ends the threads, and with them the connections that code keeps per thread."""
-        while self._actors:
-            self._actors.popitem()[1].close()
+    def give_up(self, attempt: Attempt, number: int, waits: str = "", backends: list[int] | None = None) -> Outcome:
+        """Says where an actor that does not return is waiting, and takes from it what could hold others up."""
+        actor = self._actors[number]
+        waits = waits or f"It was still waiting after {self._suite.settings.timeout:g} s"
+        detail = f"{waits}{actor.whereabouts(self._suite.root)}."
+        actor.abandon()
+        self.dismiss(number)
+        detail += end_transactions(self._direct, backends)
+        if self._app and isinstance(attempt.action.driver, HttpDriver):
+            detail += f"\nThe application's log ends:\n{self._app.tail()}"
+            self._app.stop()
+        self.wounded = True
+        return Outcome("hung", detail=detail)
+
+    def dismiss(self, *numbers: int) -> None:
+        """Ends these actors, or all, and with them the connections that code keeps per thread."""
+        for number in numbers or list(self._actors):
+            self._copies.pop(number, None)
+            if actor := self._actors.pop(number, None):
+                actor.close()
 
     def restart(self, actions: Iterable[Action]) -> None:
         """What a supervisor does for code that does not recover from a lost connection."""
         self.dismiss()
-        forget(self._suite.root)
-        for action in actions:
-            if isinstance(action.driver, CallDriver):
-                action.driver.load()
+        if not self._connected:
+            earlier = forget(self._suite.root)
+            try:
+                _load(actions := list(actions))
+            except SuiteError:  # Some code can be imported only once in a process.
+                forget(self._suite.root)
+                sys.modules.update(earlier)
+                _load(actions)
         if self._app:
             self._app.restart()
 
@@ -111,3 +170,9 @@ class Stage:
         if number == ALONE or self.proxy is None:
             return Actor(self._direct)
         return Actor(self.proxy.pinned(number), self.proxy.wake)
+
+
+def _load(actions: Iterable[Action]) -> None:
+    for action in actions:
+        if isinstance(action.driver, CallDriver):
+            action.driver.load()

@@ -1,11 +1,14 @@
 """Runs users' code away from our own thread, so that it can overlap with other code and be given up on."""
 
 import asyncio
+import ctypes
 import inspect
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -20,14 +23,39 @@ from statefence.steps.drivers.outcome import Outcome
 
 Job = Callable[[], Outcome]
 _LEFT_OPEN = Outcome("error", detail="It returned with a transaction still open on conn")
+_ANSWER_SECONDS = 1
+
+
+class _Abandoned(BaseException):
+    """Raised inside code that never returns, so that it cannot go on writing."""
 
 
 @cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     """One for the process, because an application's pool belongs to the loop that made it."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="statefence-loop", daemon=True).start()
-    return loop
+    # A call's own error is a finding. What the loop would log is about tasks that the run's end cuts short.
+    loop.set_exception_handler(lambda *_: None)
+
+    def run() -> None:
+        while not loop.is_closed():
+            with suppress(SystemExit, KeyboardInterrupt, _Abandoned):  # A task that raises one stops its loop.
+                loop.run_forever()
+
+    thread = threading.Thread(target=run, name="statefence-loop", daemon=True)
+    thread.start()
+    return loop, thread
+
+
+def cancel_tasks() -> None:
+    """Ends what async code has left running, such as a pool that would go on trying to reconnect."""
+    if _loop.cache_info().currsize:
+        loop = _loop()[0]
+        loop.call_soon_threadsafe(lambda: [task.cancel() for task in asyncio.all_tasks(loop)])
+
+
+def _interrupt(thread: threading.Thread) -> None:
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Abandoned))
 
 
 class Actor:
@@ -39,6 +67,7 @@ class Actor:
         self._conn: psycopg.Connection[Any] | None = None
         self._async_conn: psycopg.AsyncConnection[Any] | None = None
         self._awaiting: Coroutine[Any, Any, Any] | None = None
+        self._future: Future[Any] | None = None
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._outcomes: SimpleQueue[Outcome | BaseException] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="statefence-actor", daemon=True)
@@ -49,8 +78,10 @@ class Actor:
 
     def outcome(self, timeout: float) -> Outcome | None:
         """What the job that was started came to, or None if it has not ended within `timeout`."""
+        if not timeout and self._outcomes.empty():
+            return None
         try:
-            outcome = self._outcomes.get(timeout=timeout) if timeout else self._outcomes.get_nowait()
+            outcome = self._outcomes.get(timeout=timeout)
         except Empty:
             return None
         if isinstance(outcome, BaseException):
@@ -59,6 +90,20 @@ class Actor:
 
     def close(self) -> None:
         self._jobs.put(None)
+
+    def abandon(self) -> None:
+        """Ends a job that does not return, as far as a thread can be ended."""
+        self.close()
+        if (future := self._future) is None:
+            _interrupt(self._thread)
+            return
+        (loop, thread), answered = _loop(), threading.Event()
+        future.cancel()
+        loop.call_soon_threadsafe(answered.set)
+        if not answered.wait(_ANSWER_SECONDS):
+            _interrupt(thread)
+            if not answered.wait(_ANSWER_SECONDS):
+                _loop.cache_clear()
 
     def whereabouts(self, root: Path) -> str:
         """The line of the user's code at which a job that does not end is waiting."""
@@ -81,7 +126,8 @@ class Actor:
         if conn is None or conn.closed:
             return outcome
         left_open = conn.pgconn.transaction_status != TransactionStatus.IDLE
-        if left_open or not conn.autocommit:
+        # Code that failed may have left a session's lock or setting behind.
+        if left_open or not conn.autocommit or outcome.status in ("error", "deadlock"):
             conn.pgconn.finish()
         return _LEFT_OPEN if left_open and outcome.status == "ok" else outcome
 
@@ -99,17 +145,19 @@ class Actor:
 
     def _await(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         self._awaiting = coroutine
+        self._future = asyncio.run_coroutine_threadsafe(coroutine, _loop()[0])
         try:
-            return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result()
+            return self._future.result()
         finally:
-            self._awaiting = None
+            self._awaiting = self._future = None
 
     def _work(self) -> None:
-        while (job := self._jobs.get()) is not None:
-            try:
-                self._outcomes.put(job())
-            except BaseException as error:
-                self._outcomes.put(error)
-            self._finished()
+        with suppress(_Abandoned):
+            while (job := self._jobs.get()) is not None:
+                try:
+                    self._outcomes.put(job())
+                except BaseException as error:
+                    self._outcomes.put(error)
+                self._finished()
         for conn in filter(None, (self._conn, self._async_conn)):
             conn.pgconn.finish()

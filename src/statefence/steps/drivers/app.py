@@ -8,10 +8,13 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
 from string import Template
 
 import httpx
+import psutil
 
 from statefence.postgres.cleanup import uninterrupted
 from statefence.postgres.database import Database
@@ -20,7 +23,11 @@ from statefence.steps.drivers.outcome import Outcome
 from statefence.suite.errors import SuiteError
 from statefence.suite.load import Suite
 
-LOG_LINES = 20
+LOG_LINES, LOG_BYTES = 20, 8000
+_LIFELINE = "exec 3<&0 </dev/null; ( (read _ <&3; kill -9 0) & ); exec 3<&-\n"
+"""Ends the application's process group when its input closes, which happens even if we are killed."""
+_KEEPALIVE_SECONDS = 1
+"""Less than servers wait before they close an idle connection, so that none does so under a request."""
 
 
 class Application:
@@ -29,13 +36,22 @@ class Application:
         self._suite, self._settings, self._database = suite, suite.settings.app, database
         self._stack = ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
+        self.pids: list[int] = []
+        """Its processes, as they were once it had started."""
 
     def send(self, driver: HttpDriver, request: HttpRequest) -> Outcome:
+        headers = {name.encode(): value.encode() for name, value in request.headers.items()}
+        logged = self._log_size()
         try:
-            reply = self._client.request(request.method, request.path, headers=request.headers, content=request.body)
-        except httpx.TransportError as error:
-            return Outcome("error", detail=f"no reply ({error}). Its log ends:\n{self._tail()}", disconnected=True)
-        return driver.replied(reply.status_code, reply.text)
+            reply = self._client.request(request.method, request.path, headers=headers, content=request.body)
+        except httpx.RequestError as error:
+            return Outcome("error", detail=f"no reply ({error}). Its log ends:\n{self.tail()}", disconnected=True)
+        outcome = driver.replied(
+            reply.status_code, reply.text if reply.is_success else self._database.redact(reply.text)
+        )
+        if outcome.status == "error" and self._log_size() > logged:
+            return replace(outcome, detail=f"{outcome.detail}. It logged:\n{self.tail(logged)}")
+        return outcome
 
     def ensure_running(self) -> None:
         """An application may die when its connection is cut. That is a crash like any other, so it starts again."""
@@ -50,46 +66,84 @@ class Application:
         environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environment.get("PATH", "")])
         environment |= {name: Template(text).safe_substitute(environment) for name, text in self._settings.env.items()}
         self._log = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._client = self._stack.enter_context(
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=None, verify=False)
-        )
+        self._client = self._stack.enter_context(_client(port))
         with uninterrupted():
             self._process = process = subprocess.Popen(
-                self._settings.command.replace("{port}", str(port)),
+                _LIFELINE + self._settings.command.replace("{port}", str(port)),
                 shell=True,
                 cwd=self._suite.root,
                 env=environment,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
             self._stack.callback(_end, process)
         self._wait_until_ready(process)
+        self.pids = [each.pid for each in _family(process)]
+
+    def stop(self) -> None:
+        """Ends its processes. Requests that are under way fail, and the next event starts it again."""
+        if self._process:
+            _end(self._process)
 
     def close(self) -> None:
         self._stack.close()
-        self._process = None
+        self._process, self.pids = None, []
+
+    def tail(self, since: int = 0) -> str:
+        """The end of its log."""
+        start = max(since, self._log_size() - LOG_BYTES)
+        lines = os.pread(self._log.fileno(), LOG_BYTES, start).decode(errors="replace").splitlines()
+        # Half a line could hold half a password, which would not be recognised.
+        whole = lines[start > since :]
+        return self._database.redact("\n".join(f"    {line}" for line in whole[-LOG_LINES:])) or "    (nothing)"
 
     def _wait_until_ready(self, process: "subprocess.Popen[bytes]") -> None:
         deadline = time.monotonic() + self._settings.timeout
         while process.poll() is None and (left := deadline - time.monotonic()) > 0:
-            with suppress(httpx.TransportError):
+            with suppress(httpx.RequestError):
                 if self._client.get(self._settings.ready, timeout=left).status_code < 500:
                     return
-            time.sleep(0.02)
+            time.sleep(0.01)
         failed = f"did not answer {self._settings.ready} within {self._settings.timeout:g} s"
         failed = failed if process.returncode is None else f"exited with status {process.returncode}"
-        problem = f"The application {failed}. It must listen on 127.0.0.1 at $PORT. Its log ends:\n{self._tail()}"
+        problem = f"The application {failed}. It must listen on 127.0.0.1 at $PORT. Its log ends:\n{self.tail()}"
         raise SuiteError(self._suite.place("app", "command"), problem)
 
-    def _tail(self) -> str:
-        size = os.fstat(self._log.fileno()).st_size
-        lines = os.pread(self._log.fileno(), 8000, max(0, size - 8000)).decode(errors="replace").splitlines()
-        return self._database.redact("\n".join(f"    {line}" for line in lines[-LOG_LINES:])) or "    (nothing)"
+    def _log_size(self) -> int:
+        return os.fstat(self._log.fileno()).st_size
+
+
+def _client(port: int) -> httpx.Client:
+    """It keeps no cookies, since a trace must not depend on the walks before it."""
+    return httpx.Client(
+        base_url=f"http://127.0.0.1:{port}",
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
+        limits=httpx.Limits(keepalive_expiry=_KEEPALIVE_SECONDS),
+        trust_env=False,
+        timeout=None,
+        verify=False,
+    )
+
+
+def _family(process: "subprocess.Popen[bytes]") -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        if process.poll() is None:
+            return [root := psutil.Process(process.pid), *root.children(recursive=True)]
+    return []
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError):
+    """Some of its children may have left its process group."""
+    assert process.stdin is not None
+    if process.stdin.closed:
+        return
+    family = _family(process)
+    with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()
     process.wait()
+    process.stdin.close()

@@ -25,6 +25,11 @@ class HttpRequest:
     body: bytes | None
 
 
+@dataclass
+class _StatementFailed(Exception):
+    sqlstate: str
+
+
 class HttpDriver:
     def __init__(self, event: Event, signature: Signature, refusals: Refusals, place: Place) -> None:
         self._event, self._refusals, self._place = event, refusals, place
@@ -56,6 +61,12 @@ class HttpDriver:
         if self._event.picks and self._event.grants and not rows:
             return _REFUSED
         return Outcome("ok", rows if isinstance(rows, list) else [] if rows is None else [rows])
+
+    def explained(self, outcome: Outcome, sqlstate: str) -> Outcome:
+        """A server error is known by the SQLSTATE of the request's last statement, where that one failed."""
+        if not (sqlstate and outcome.status == "error" and outcome.detail.startswith("HTTP 5")):
+            return outcome
+        return self._refusals.outcome(_StatementFailed(sqlstate), outcome.detail)
 
     def _rows(self, text: str) -> Any:
         try:

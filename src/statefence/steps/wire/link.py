@@ -4,6 +4,10 @@ from collections import deque
 
 from statefence.steps.wire import messages
 from statefence.steps.wire.pieces import Cutter, Piece
+from statefence.steps.wire.statements import WORK
+
+PINNED = b"statefence-actor-"
+"""How the application name starts on a connection that only one actor uses."""
 
 _READY, _ERROR, _KEY, _AUTH, _COPY_IN, _COPY_BOTH = b"ZEKRGW"
 _ANSWERS = frozenset(b"123TnCIs")
@@ -15,7 +19,8 @@ _SASL = (10).to_bytes(4)
 class Link:
     def __init__(self) -> None:
         self.to_server, self.to_client = bytearray(), bytearray()
-        self.startup: dict[bytes, bytes] = {}
+        self.pinned: int | None = None
+        """The actor that we opened it for, if we did."""
         self.pid = 0
         self.waiting: deque[Piece] = deque()
         self.flying: Piece | None = None
@@ -24,13 +29,19 @@ class Link:
         """Between BEGIN and its end."""
         self.uncommitted = False
         """Outside BEGIN, a statement has run that the next Sync will commit."""
+        self.begun = self.wrote = False
+        """Whether the open transaction has run a statement, and one that may have written."""
         self.error = ""
         """The SQLSTATE with which a piece last failed."""
         self.finely = False
         self.leaving = False
         self._from_client, self._from_server = messages.Framer(starting=True), messages.Framer()
         self._cutter = Cutter()
-        self._greeted = self._ready = self._copying = self._skipping = False
+        self.ready = False
+        """The login is over."""
+        self.copying = False
+        """The server has asked the client for COPY data."""
+        self._greeted = self._skipping = False
         self._answers = 0
 
     @property
@@ -45,7 +56,7 @@ class Link:
         piece = self.waiting[0]
         if self._skipping:
             piece.kind = "free"
-        elif self.uncommitted and piece.syncs and not piece.text:
+        elif self.uncommitted and piece.is_sync:
             piece.kind = "commit"
         return piece
 
@@ -55,41 +66,51 @@ class Link:
                 self._greet(framed)
             elif framed[0] == _TERMINATE:
                 self.leaving = True
-            elif not self._ready or self._copying or framed[0] in _COPY_DATA:
+            elif not self.ready or self.copying:
                 self.to_server += framed
+            elif framed[0] in _COPY_DATA:
+                self.waiting += self._cutter.feed(messages.FLUSH, finely=self.finely)
+                if self.waiting:
+                    self.waiting[-1].trailer.append(framed)
+                else:
+                    self.to_server += framed
             else:
                 self.waiting += self._cutter.feed(framed, finely=self.finely)
 
     def dispatch(self, *, hold_commit: bool) -> Piece:
         """Sends the next piece. With `hold_commit`, a statement that would commit by itself stays open."""
         piece = self.waiting.popleft()
-        if self._skipping and not (piece.syncs and not piece.text):
+        if self._skipping and not piece.is_sync:
             # After an error the server discards everything up to the Sync.
             return piece
-        self.to_server += piece.data
+        self._pass_on(piece)
         self.flying, self._answers = piece, piece.replies
         if piece.kind in ("begin", "commit", "rollback"):
             self.in_transaction, self.uncommitted = piece.kind == "begin", False
-        elif piece.kind == "write" and not self.in_transaction:
-            self.uncommitted = True
+            if not self.in_transaction:
+                self.begun = self.wrote = False
+        elif piece.kind in WORK:
+            self.begun, self.wrote = True, self.wrote or piece.kind != "read"
+            self.uncommitted |= piece.kind == "write" and not self.in_transaction
         if not piece.syncs:
-            follows = self.waiting[0] if self.waiting else None
             holds = hold_commit and self.uncommitted and piece.kind != "other"
-            piece.syncs = bool(follows and follows.syncs and not follows.text and not holds)
-            self.to_server += self.waiting.popleft().data if piece.syncs else messages.FLUSH
+            piece.syncs = bool(self.waiting and self.waiting[0].is_sync and not holds)
+            self._pass_on(self.waiting.popleft() if piece.syncs else Piece(messages.FLUSH))
         return piece
 
     def hear_server(self, data: bytes) -> None:
         for framed in self._from_server.feed(data):
             kind, piece = framed[0], self.flying
-            if not self._ready:
+            if not self.ready:
                 framed = self._handshake(framed)
             if piece is None or kind not in piece.hidden:
                 self.to_client += framed
             if kind == _READY:
-                self._ready, self.in_transaction = True, framed[5:6] != b"I"
+                self.ready, self.in_transaction = True, framed[5:6] != b"I"
+                if not self.in_transaction:
+                    self.begun = self.wrote = False
                 self.flying = None
-                self.uncommitted = self._copying = self._skipping = False
+                self.uncommitted = self.copying = self._skipping = False
             elif piece is None:
                 continue
             elif kind == _ERROR:
@@ -98,10 +119,18 @@ class Link:
                 if not piece.syncs:
                     self.flying, self._skipping = None, True
             elif kind in (_COPY_IN, _COPY_BOTH):
-                self._copying = True
+                self.copying = True
+                # The server waits for these: the Sync that it ignores during COPY, and the one that ends it.
+                while self.waiting and self.waiting[0].is_sync:
+                    piece.syncs = True
+                    self._pass_on(self.waiting.popleft())
             elif kind in _ANSWERS and not piece.syncs:
                 self._answers -= 1
                 self.flying = piece if self._answers else None
+
+    def _pass_on(self, piece: Piece) -> None:
+        self.to_server += piece.data
+        self.to_server += b"".join(piece.trailer)
 
     def _greet(self, framed: bytes) -> None:
         if messages.request_code(framed) in messages.ENCRYPTION_REQUESTS:
@@ -109,7 +138,9 @@ class Link:
             return
         self._greeted = True
         words = framed[8:].split(b"\0")
-        self.startup = dict(zip(words[::2], words[1::2], strict=False))
+        name = dict(zip(words[::2], words[1::2], strict=False)).get(b"application_name", b"")
+        if name.startswith(PINNED) and (number := name.removeprefix(PINNED)).isdigit():
+            self.pinned = int(number)
         self.to_server += framed
 
     def _handshake(self, framed: bytes) -> bytes:

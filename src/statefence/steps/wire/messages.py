@@ -4,7 +4,8 @@ from struct import Struct
 
 _LENGTH = Struct("!i")
 MAX_MESSAGE = 1 << 30
-"""The server's own limit."""
+MAX_STARTUP = 10_004
+"""The server's own limits."""
 
 ENCRYPTION_REQUESTS = (80877103, 80877104)
 
@@ -26,7 +27,7 @@ class Framer:
         buffer += data
         while len(buffer) - at >= (head := 4 if self.starting else 5):
             [length] = _LENGTH.unpack_from(buffer, at + head - 4)
-            if not (8 if self.starting else 4) <= length <= MAX_MESSAGE:
+            if not (8 <= length <= MAX_STARTUP if self.starting else 4 <= length <= MAX_MESSAGE):
                 raise BadFrame(f"A message cannot be {length} bytes long.")
             if len(buffer) < (end := at + head - 4 + length):
                 break

@@ -1,7 +1,7 @@
 """Groups what a client sends into pieces that hold at most one statement each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from statefence.steps.wire import messages
 from statefence.steps.wire.statements import Kind, classify, split
@@ -21,6 +21,12 @@ class Piece:
     """It ends with ReadyForQuery."""
     hidden: frozenset[int] = frozenset()
     """Types of reply that the client did not ask for."""
+    trailer: list[bytes] = field(default_factory=list)
+    """COPY data that the client sent without waiting to be asked."""
+
+    @property
+    def is_sync(self) -> bool:
+        return self.data == messages.SYNC
 
 
 class Cutter:

@@ -7,16 +7,16 @@ import ssl
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Protocol
 
 from statefence.postgres.database import Database
-from statefence.steps.wire.link import Link
+from statefence.steps.wire.link import PINNED, Link
 from statefence.steps.wire.messages import TERMINATE, BadFrame
+from statefence.steps.wire.statements import WORK, shape
 from statefence.steps.wire.upstream import dial
 
-PINNED = b"statefence-actor-"
 _CHUNK = 1 << 16
 _AGAIN = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -30,12 +30,6 @@ class Connection(Link):
         self.owner: int | None = None
         """The actor whose event is using it."""
         self.closed = False
-
-    @property
-    def pinned(self) -> int | None:
-        """The actor that we opened it for, if we did."""
-        name = self.startup.get(b"application_name", b"")
-        return int(name.removeprefix(PINNED)) if name.startswith(PINNED) else None
 
 
 class Gate(Protocol):
@@ -52,7 +46,10 @@ class Proxy:
         self.connections: list[Connection] = []
         self.in_event = False
         self.background: set[bytes] = set()
-        """Statements that came while no event was running. They are an application's own business."""
+        """The shapes of statements that opened a transaction while no event was running, as a poller's do."""
+        self.statements = 0
+        self.error = ""
+        """How many it has passed on by itself, and the SQLSTATE of the last if that one failed."""
         self._gate: Gate | None = None
         self._folder = tempfile.mkdtemp(prefix="sf")
         tcp = socket.create_server(("127.0.0.1", 0), backlog=256)
@@ -64,6 +61,9 @@ class Proxy:
         self._bell, self._ringer = socket.socketpair()
         self._poll = select.poll()
         self._by_socket: dict[int, Connection] = {}
+        self._congested: set[socket.socket] = set()
+        for end in (*self._listeners.values(), self._bell, self._ringer):
+            end.setblocking(False)
         for descriptor in (*self._listeners, self._bell.fileno()):
             self._poll.register(descriptor, select.POLLIN)
         self._turn, self._free, self._open = threading.Lock(), threading.Event(), True
@@ -114,10 +114,14 @@ class Proxy:
 
     def advance(self, connection: Connection) -> None:
         """Sends on whatever need not wait."""
+        if connection.closed:
+            return
         gate = self._gate
         while (piece := connection.next) and not (gate and gate.holds(connection)):
-            if not (gate or self.in_event) and piece.text and piece.kind in ("read", "write", "other"):
-                self.background.add(piece.text)
+            if not gate and piece.kind in WORK:
+                self.statements, self.error, connection.error = self.statements + 1, "", ""
+                if not (self.in_event or connection.begun):
+                    self.background.add(shape(piece.text))
             connection.dispatch(hold_commit=False)
         try:
             self._flush(connection.server, connection.to_server)
@@ -136,6 +140,7 @@ class Proxy:
         for end in (connection.client, connection.server):
             del self._by_socket[end.fileno()]
             self._poll.unregister(end)
+            self._congested.discard(end)
         if self._gate and not connection.flying:
             # The server hangs up once it has rolled back, and the next statement must not meet the old locks.
             with suppress(OSError):
@@ -164,16 +169,18 @@ class Proxy:
                     self.pump(None)
 
     def _accept(self, listener: socket.socket) -> None:
-        client = listener.accept()[0]
-        try:
-            connection = Connection(client, dial(self._database))
-        except OSError:
-            client.close()
-            return
+        with ExitStack() as undo:
+            try:
+                client = undo.enter_context(listener.accept()[0])
+                connection = Connection(client, dial(self._database))
+            except OSError:
+                return
+            undo.pop_all()
         self.connections.append(connection)
         for end in (connection.client, connection.server):
             if end.family != socket.AF_UNIX:
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                with suppress(OSError):  # The peer may have gone already.
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             end.setblocking(False)
             self._by_socket[end.fileno()] = connection
             self._poll.register(end, select.POLLIN)
@@ -185,7 +192,10 @@ class Proxy:
             if not (data := (connection.client if from_client else connection.server).recv(_CHUNK)):
                 self._flush(connection.client, connection.to_client)
                 raise ConnectionResetError
+            before = connection.error
             (connection.hear_client if from_client else connection.hear_server)(data)
+            if connection.error != before:
+                self.error = connection.error
         except _AGAIN:
             pass
         except (OSError, BadFrame):
@@ -194,7 +204,9 @@ class Proxy:
         self.advance(connection)
 
     def _flush(self, end: socket.socket, data: bytearray) -> None:
-        if data and end.fileno() >= 0:
+        if data:
             with suppress(*_AGAIN):
                 del data[: end.send(data)]
+        if bool(data) != (end in self._congested):
+            self._congested ^= {end}
             self._poll.modify(end, select.POLLIN | (select.POLLOUT if data else 0))

@@ -13,17 +13,21 @@ _TIMEOUT = 10
 def dial(database: Database) -> socket.socket:
     if isinstance(address := database.address, str):
         server = socket.socket(socket.AF_UNIX)
-        server.connect(address)
+        try:
+            server.connect(address)
+        except OSError:
+            server.close()
+            raise
         return server
     server = socket.create_connection(address, _TIMEOUT)
     options = dict(database.options)
     mode = options.get("sslmode", "prefer")
-    if database.plain or mode in ("disable", "allow"):
+    if database.plain or mode == "disable":
         return server
     server.sendall((8).to_bytes(4) + ENCRYPTION_REQUESTS[0].to_bytes(4))
     if server.recv(1) == b"S":
         return _context(mode, options).wrap_socket(server, server_hostname=database.host)
-    if mode != "prefer":
+    if mode not in ("allow", "prefer"):
         server.close()
         raise ConnectionError("The server offers no TLS.")
     return server
@@ -32,13 +36,14 @@ def dial(database: Database) -> socket.socket:
 def _context(mode: str, options: dict[str, str]) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = mode == "verify-full"
-    root = options.get("sslrootcert")
+    root, home = options.get("sslrootcert"), Path.home() / ".postgresql"
     if root == "system":
         context.load_default_certs()
     elif root or mode.startswith("verify"):
-        context.load_verify_locations(root or Path.home() / ".postgresql/root.crt")
+        context.load_verify_locations(root or home / "root.crt")
     else:
         context.verify_mode = ssl.CERT_NONE
-    if "sslcert" in options:
-        context.load_cert_chain(options["sslcert"], options.get("sslkey"), options.get("sslpassword"))
+    if (certificate := Path(options.get("sslcert") or home / "postgresql.crt")).is_file():
+        key = options.get("sslkey") or home / "postgresql.key"
+        context.load_cert_chain(certificate, key, options.get("sslpassword", ""))
     return context
