@@ -6,6 +6,7 @@ import tarfile
 import time
 from collections.abc import Generator
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -44,7 +45,7 @@ class Yield:
 
 def cluster_results(address: str, suite: Suite, roster: Roster, seconds: float) -> Generator[Result, None, None]:
     try:
-        import distributed
+        distributed = import_module("distributed")
     except ImportError:
         raise CannotRun("--scheduler needs Dask. Install statefence with its extra: statefence[dask].") from None
     archive, deadline = _archive(suite.root), time.monotonic() + seconds

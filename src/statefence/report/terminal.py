@@ -47,7 +47,13 @@ class TerminalReport:
         if self._status:
             self._status.stop()
         waived = dict.fromkeys(
-            (w.waiver.rule, w.finding.lifecycle, w.waiver.owner, w.finding.message) for w in run.waived
+            (
+                w.waiver.rule,
+                ".".join(filter(None, [w.finding.lifecycle, w.finding.event])),
+                w.waiver.owner,
+                w.finding.message,
+            )
+            for w in run.waived
         )
         for table in (*run.tables, *[Table(tuple(waived), title="Waived")] * bool(waived)):
             title, *lines = text.table(table, self._width)

@@ -51,6 +51,8 @@ class Action:
         """Lifecycles in which it may move any row."""
         self.closes: set[Lifecycle] = set()
         """Children to which it delivers a durable close."""
+        self.reads: frozenset[int] = frozenset()
+        """The tables that subqueries of its `when` read."""
         self.condition: Condition | None = None
         self.driver: SqlDriver | CallDriver | HttpDriver
         if event.grants and (self.lifecycle is None or self.kind == "rowless"):

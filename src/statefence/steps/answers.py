@@ -49,7 +49,8 @@ def unexpected(answer: Answer, spec: Spec, event: str) -> Iterator[Finding]:
 
 
 def _rows(attempt: Attempt) -> list[Row]:
-    return [attempt.row] if attempt.row else [move.row for move in attempt.own]
+    touched = [row for row in attempt.effect.moves if row.lifecycle is attempt.action.lifecycle]
+    return [attempt.row] if attempt.row else [move.row for move in attempt.own] or touched
 
 
 def _state(row: Row, attempt: Attempt) -> str:

@@ -127,7 +127,7 @@ class Executor:
         return attempt
 
     def pass_time(self, record: Record) -> None:
-        distance, changes = self.clock.advance(self.channel, filter(self._may_lapse, self.tables.filled()))
+        distance, changes = self.clock.advance(self.channel, self.may_lapse())
         effect = self.absorb(changes)
         for kept in self.world.handles.values():
             for handle in kept:
@@ -136,7 +136,11 @@ class Executor:
         record.entries.append(None)
         self.file(record, self.watch.after(Effect(effect.changes), None))
 
-    def _may_lapse(self, table: int) -> bool:
+    def may_lapse(self) -> list[int]:
+        """The tables that passing time could change."""
+        return [table for table in self.tables.filled() if self._has_times(table)]
+
+    def _has_times(self, table: int) -> bool:
         columns = self.clock.columns.get(table, ())
         if not columns or table not in self.system.on_table:
             return bool(columns)
@@ -162,6 +166,10 @@ class Executor:
             raise Unrunnable(unknown("event with a driver", send.event, self.system.actions))
         world = self.world
         row, handle = send.row and world.row(send.row), send.handle and world.handle(send.handle)
+        if row and handle and handle.row is not row and handle.row.lifecycle is row.lifecycle:
+            # A system that picks rows by chance may grant "lease 1" on another row than it did when the step was made.
+            row = handle.row
+            send = send._replace(row=row.ref)
         action.check_fit(send, row, handle)
         reused = bool(action.fresh_args) and any(type(v) is Fresh and v.number <= world.fresh for _, v in send.args)
         attempt = Attempt(send, action, row, handle, action.parameters(send, row, handle, world), reuses_fresh=reused)

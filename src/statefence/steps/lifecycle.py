@@ -49,6 +49,8 @@ class Lifecycle:
         self.terminal = frozenset(spec.terminal)
         self.parents: list[Link] = []
         self.children: list[Link] = []
+        self.references: list[tuple[Lifecycle, tuple[str, ...]]] = []
+        """Each lifecycle whose key its foreign keys hold, with their columns."""
         self.reads_other_rows = bool(spec.expression and sql.relations(f"select {stored.state}"))
         """Then its state can change while its own row does not."""
         if table.root is not None:

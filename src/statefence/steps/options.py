@@ -84,12 +84,8 @@ def _combinations(domains: list[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
     return iter(dict.fromkeys([*singly, *islice(product(*domains), 0, 10_000, max(1, min(total, 10_000) // 11))]))
 
 
-def _related(row: Row, owner: Lifecycle, world: World) -> list[Row | None] | None:
+def _related(row: Row, owner: Lifecycle, world: World) -> list[Row] | None:
     """The rows of `owner` that `row` belongs to, or None where neither the specs nor a foreign key tie the two."""
     if row.lifecycle in owner.descendants():
         return list(world.ancestors(row))
-    keys = [
-        k for k in row.lifecycle.table.foreign_keys if k.target == owner.table.oid and k.target_columns == owner.key
-    ]
-    found = [world.find(owner, owner.key_in(row.values, key.columns)) for key in keys]
-    return found if any(found) else None
+    return [other for other in world.referred(row) if other.lifecycle is owner] or None

@@ -30,6 +30,9 @@ def run_step(executor: Executor, step: Step) -> Record:
         settle(executor, record)
     else:
         Recovery(executor, record).run()
+    if isinstance(step, Send | Overlap):
+        as_run = tuple(attempt.send for attempt in record.attempts)
+        record.step = step = as_run[0] if isinstance(step, Send) else step._replace(sends=as_run)
     previous, executor.previous = executor.previous, None
     if len(sent := sends(step)) == 1:
         [executor.previous] = [attempt] = record.attempts

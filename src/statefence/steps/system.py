@@ -8,7 +8,7 @@ from statefence.steps.drivers.parameters import Signature, bind
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.lifecycle import Lifecycle, Link
 from statefence.suite.load import Suite
-from statefence.suite.sql import Statement
+from statefence.suite.sql import Statement, expression, parse, qualified_relations
 
 
 class System:
@@ -29,6 +29,10 @@ class System:
                     text = f"select {stored.state} from {stored.table.sql} {quote(stored.table.name)}"
                     with conn.transaction():
                         bind(conn, Statement(text), Signature({}, complete=True), spec.place("expression"))
+        for lifecycle in self.lifecycles.values():
+            for key in lifecycle.table.foreign_keys:
+                others = (other for other in self.on_table.get(key.target, ()) if other.key == key.target_columns)
+                lifecycle.references += [(other, key.columns) for other in others]
         self.journals = {catalog.table(name, suite.place("journals")).oid for name in suite.settings.journals}
         self.actions = {
             action.name: action
@@ -73,6 +77,10 @@ class System:
                 fields = {name: oid for driver in known for name, oid in driver.returns.items()}
                 handle = Signature(fields | action.holds[0].key_types, complete=0 < len(known) == len(drivers))
             action.bind(conn, self.suite, handle)
+            if action.event.when is not None:
+                names = qualified_relations(parse(f"select {expression(action.event.when).text}"))
+                tables = (self.catalog.find(quote(*name)) for name in names)
+                action.reads = frozenset(table.root or table.oid for table in tables if table)
 
 
 def _children(parent: Lifecycle) -> range:

@@ -23,6 +23,8 @@ class Row:
     state: str
     image: Image
     """As it is now, or as it was when it was deleted."""
+    first: Image
+    """As it was when it was first seen."""
     exists: bool = True
     handles: list["Handle"] = field(default_factory=list)
     edges: int = 0
@@ -128,9 +130,17 @@ class World:
     def rows(self, lifecycle: Lifecycle) -> list[Row]:
         return self._all[lifecycle.name]
 
+    def playing(self, lifecycle: Lifecycle | None) -> list[Row]:
+        return self.in_play[lifecycle] if lifecycle else []
+
+    def referred(self, row: Row) -> list[Row]:
+        """The rows that its foreign keys point at."""
+        found = (self.find(other, other.key_in(row.values, columns)) for other, columns in row.lifecycle.references)
+        return [other for other in found if other]
+
     def add(self, lifecycle: Lifecycle, image: Image) -> Row:
         ref = Ref(lifecycle.name, len(self._all[lifecycle.name]) + 1)
-        row = Row(lifecycle, ref, lifecycle.key_of(image), lifecycle.state_of(image), image)
+        row = Row(lifecycle, ref, lifecycle.key_of(image), lifecycle.state_of(image), image, image)
         self._enter(row)
         self._by_key[lifecycle, row.key] = row
         self.born.append(ref)

@@ -122,13 +122,13 @@ class Chooser:
         return favour * variety * (1 if within else support) * (self._haste if ends else 1)
 
     def _candidates(self, action: Action) -> list[Row]:
-        rows = self._world.in_play[action.lifecycle] if action.lifecycle else []
+        rows = self._world.playing(action.lifecycle)
         return [row for row in rows if row.state in action.sources]
 
     def _send(self, action: Action, random: Random, favourite: Row | None = None) -> Send | None:
         world, row, handle = self._world, None, None
         mischief = random.random() < self._mischief
-        rows = world.in_play[action.lifecycle] if action.lifecycle else []
+        rows = world.playing(action.lifecycle)
         if action.kind == "creates":
             crowd = self._crowd if action.spec.name in self._focus else min(self._crowd, 2)
             if sum(row.is_open for row in rows) >= crowd and random.random() > 0.03:

@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from statefence.postgres.channel import BOOL
 from statefence.steps.attempt import Attempt
+from statefence.steps.effect import Move
 from statefence.steps.lifecycle import Lifecycle
 from statefence.steps.step import Fresh, Ref, Send, Step
 from statefence.steps.world import Row, World
 
 MAX_STEPS = 60
-SMALL = 12
+SMALL = 8
 """Numbers up to this are taken for counters, each value of which is a situation of its own."""
 
 Feature = tuple[Hashable, ...]
@@ -45,9 +46,9 @@ class Corpus:
         return found
 
     def note(
-        self, attempt: Attempt, steps: Sequence[Step], world: World, focus: Collection[str], made: dict[Row, Send]
+        self, attempt: Attempt, steps: Sequence[Step], world: World, focus: Collection[str], made: dict[Row, Feature]
     ) -> list[Row]:
-        """`steps` end with `attempt`, and `made` has the step that created each row. Returns the rows in new shapes."""
+        """`steps` end with `attempt`, and `made` has each row's first arguments. Returns the rows in new shapes."""
         new = []
         for feature, row in _features(attempt, world, focus, made) if len(steps) <= MAX_STEPS else ():
             if self.offer(feature, steps, row) and row and row not in new and feature[0] in ("shape", "count", "depth"):
@@ -77,42 +78,53 @@ def literals(send: Send) -> Feature:
 
 
 def _features(
-    attempt: Attempt, world: World, focus: Collection[str], made: dict[Row, Send]
+    attempt: Attempt, world: World, focus: Collection[str], made: dict[Row, Feature]
 ) -> Iterator[tuple[Feature, Row | None]]:
-    action, name = attempt.action, attempt.action.spec.name
-    rows = [*attempt.effect.moves, *(handle.row for handle in (*attempt.granted, *attempt.superseded))]
-    for row in rows:
-        lifecycle = row.lifecycle
+    action, name, moves = attempt.action, attempt.action.spec.name, attempt.effect.moves
+    for row in dict.fromkeys([*moves, *(handle.row for handle in (*attempt.granted, *attempt.superseded))]):
+        lifecycle, move = row.lifecycle, moves.get(row)
         if lifecycle.name in focus:
-            yield situation(row), row
-            for edge in attempt.effect.moves[row].edges if row in attempt.effect.moves else ():
-                yield ("edge", lifecycle.name, *edge), row
-            flags, counters = _telling_columns(lifecycle)
-            values = row.values
-            yield ("shape", lifecycle.name, row.state, *[_flag(values[column]) for column in flags]), row
-            yield ("depth", lifecycle.name, min(row.edges // 3, 6)), row
-            for column in counters:
-                if type(values[column]) is int and 0 <= values[column] <= SMALL:
-                    yield ("count", lifecycle.name, column, values[column], row.state), row
-        for link in lifecycle.parents:
-            if (lifecycle.name in focus or link.parent.name in focus) and (parent := world.parent(row, link)):
-                yield ("family", link.parent.name, parent.state, lifecycle.name, row.state), parent
+            yield from ((feature, row) for feature in _own_features(row, move, made.get(row)))
+        if move and (move.edges or move.before is None):
+            for parent in dict.fromkeys([*world.referred(row), *world.ancestors(row)]):
+                if lifecycle.name in focus or parent.lifecycle.name in focus:
+                    kin = ("family", parent.lifecycle.name, parent.state, lifecycle.name, row.state)
+                    yield (*kin, made.get(parent) if parent.lifecycle.name in focus else None), parent
     if name not in focus or not attempt.own:
         # What happens around a row can decide what its own events do.
         around = (action.name, literals(attempt.send), attempt.own[0].after if attempt.own else None)
-        for lifecycle, others in world.in_play.items():
-            if lifecycle.name in focus and others and others[0].is_open:
-                yield ("around", lifecycle.name, others[0].state, *around), others[0]
+        for others in (rows for lifecycle, rows in world.in_play.items() if lifecycle.name in focus):
+            if others and others[0].is_open:
+                yield ("around", others[0].lifecycle.name, others[0].state, *around), others[0]
     if name not in focus or not attempt.applied:
         return
     move = attempt.own[0] if attempt.own else None
     own, state = (move.row, move.before) if move else (attempt.row, attempt.situation.state)
-    company = frozenset((m.row.lifecycle.name, m.before, m.after) for m in attempt.effect.moves.values() if m.edges)
-    yield ("event", name, action.short, state, own and own.state, company, literals(attempt.send)), own
+    company = frozenset(
+        [*attempt.wrote, *((m.row.lifecycle.name, m.before, m.after) for m in moves.values() if m.edges)]
+    )
+    # Rows that were created with different arguments may run different code.
+    origin, given = made.get(own) if own else None, literals(attempt.send)
+    yield ("event", name, action.short, state, own and own.state, company, origin, given), own
     for other in world.in_play[own.lifecycle] if own else ():
-        if other is not own and own and other.state in (action.sources or action.targets):
-            origin = literals(made[own]) if own in made and other in made and made[own] == made[other] else None
-            yield ("twins", name, action.short, state, origin, literals(attempt.send)), own
+        if other is not own and (other.is_open or other.state in action.sources):
+            alike = made.get(other) == origin
+            yield ("twins", name, action.short, state, other.state, alike, alike and origin, given), own
+
+
+def _own_features(row: Row, move: Move | None, origin: Feature | None) -> Iterator[Feature]:
+    name, values = row.lifecycle.name, row.values
+    yield situation(row)
+    if move is None:
+        return
+    yield from (("edge", name, *edge) for edge in move.edges)
+    flags, counters = _telling_columns(row.lifecycle)
+    yield "shape", name, row.state, *[_flag(values[column]) for column in flags]
+    yield "depth", name, min(row.edges // 3, 6)
+    for column in counters:
+        value = values[column]
+        if type(value) is int and 0 <= value <= SMALL and value != row.first[0][column]:
+            yield "count", name, column, value, row.state, origin
 
 
 def _flag(value: object) -> object:

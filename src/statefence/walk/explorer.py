@@ -12,7 +12,7 @@ from statefence.steps.world import Row
 from statefence.suite.coverage import Coverage
 from statefence.suite.findings import Finding, Result
 from statefence.walk.cast import Cast
-from statefence.walk.corpus import Corpus, situation
+from statefence.walk.corpus import Corpus, Feature, literals, situation
 from statefence.walk.failures import investigate
 
 Causes = dict[tuple[str | None, ...], Finding]
@@ -38,8 +38,10 @@ class Explorer:
         self._unfinished: set[tuple[str, str]] = set()
         self._known, self._reported = known, set[object]()
         self._findings: list[Finding] = []
-        self._effective: list[Step] = []
-        self._made: dict[Row, Send] = {}
+        self.effective: list[Step] = []
+        """Its steps, without those that came to nothing."""
+        self.made: dict[Row, Feature] = {}
+        """The arguments that each row was created with."""
         self._clock, self._counted = perf_counter(), (0, 0)
         executor.reset(thorough=True)
         for lifecycle, rows in self.world.in_play.items():
@@ -54,7 +56,7 @@ class Explorer:
     def begin(self, steps: Iterable[Step] = ()) -> bool:
         """Starts a walk with `steps`. Says whether they all ran and broke nothing."""
         self.executor.reset()
-        self.history, self._effective, self._made = [], [], {}
+        self.history, self.effective, self.made = [], [], {}
         try:
             return all(not self.do(step).findings for step in steps)
         except Unrunnable:
@@ -134,11 +136,11 @@ class Explorer:
         step, entry = record.step, record.entries[0] if record.entries else None
         if isinstance(step, Send) and isinstance(entry, Attempt):
             if entry.changed or entry.applied:
-                self._made |= {move.row: step for move in entry.own if move.before is None}
-                self._effective.append(step)
-                self.discoveries = self.corpus.note(entry, self._effective, self.world, self.cast.focus, self._made)
+                self.made |= {move.row: literals(step) for move in entry.own if move.before is None}
+                self.effective.append(step)
+                self.discoveries = self.corpus.note(entry, self.effective, self.world, self.cast.focus, self.made)
         else:
-            self._effective.append(step)
+            self.effective.append(step)
 
     def _investigate(self, history: list[Record]) -> None:
         cause = history[-1].findings[0].cause

@@ -1,63 +1,62 @@
-"""Crashes and lost replies: each event, from each state, interrupted at each of its statements and then retried."""
+"""Crashes and lost replies: each way through an event's code, interrupted at each statement and then retried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from statefence.steps.attempt import Race
-from statefence.steps.options import handles_for, variants
-from statefence.steps.step import Fault, Overlap, Send, Step
+from statefence.steps.options import forbidden_sends
+from statefence.steps.step import Fault, Overlap, Send, Step, Unrunnable
 from statefence.suite.findings import Progress, Result
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
+from statefence.walk.pairs import Solo
 from statefence.walk.start import Start
 
 MAX_STATEMENTS = 60
 """Of an event that sends more, the faults are spread evenly."""
 
 
-def faults(explorer: Explorer, lifecycle: str) -> Iterator[Result]:
-    ways = list(explorer.corpus.of("event", lifecycle, parts=6).values())
+def faults(explorer: Explorer, lifecycle: str, ways: Sequence[Way]) -> Iterator[Result]:
+    """Each of `ways` ends with an event that applies."""
+    tried: set[object] = set()
     for done, way in enumerate(ways):
-        yield Progress(f"{lifecycle}: crashes", done, len(ways))
         *steps, send = way.steps
         if isinstance(send, Send) and (start := Start.reach(explorer, steps)):
-            _interrupt(explorer, start, send)
+            with suppress(Unrunnable):
+                _interrupt(explorer, start, send, tried)
         yield from explorer.results()
-    interrupted = {feature[3] for feature in explorer.corpus.of("event", lifecycle)}
-    for feature, way in explorer.corpus.of("state", lifecycle, parts=3).items():
-        if feature[2] not in interrupted and (start := Start.reach(explorer, way.steps)):
-            for send in _any_send(explorer, lifecycle, way):
-                _interrupt(explorer, start, send, only_first=True)
+        yield Progress(f"{lifecycle}: crashes", done, len(ways))
+    # The table of answers also has the states in which nothing applies.
+    actions = explorer.executor.system.actions_of(lifecycle)
+    for way in explorer.corpus.of("state", lifecycle, parts=3).values():
+        if way.row and way.state not in tried and (start := Start.reach(explorer, way.steps)) and way.row in start.refs:
+            for send in list(forbidden_sends(actions, explorer.world.row(way.row), explorer.world))[:1]:
+                _suffer(explorer, start, send, Fault("cut", 0, 0))
     yield from explorer.results()
 
 
-def _interrupt(explorer: Explorer, start: Start, send: Send, *, only_first: bool = False) -> None:
-    whole = explorer.do(Overlap((send,)), learn=False)
-    if whole.findings or not isinstance(race := whole.entries[0], Race):
+def _interrupt(explorer: Explorer, start: Start, send: Send, tried: set[object]) -> None:
+    if (solo := Solo.run(explorer, send)) is None:
         return
     explorer.do(send, learn=False)
-    [kinds] = race.statements
+    kinds, code = solo.statements, (solo.path, frozenset(solo.attempt.wrote))
     places = range(0, len(kinds), len(kinds) // MAX_STATEMENTS + 1)
-    cuts = [Fault("cut", 0, at) for at in places]
     losses = [Fault("lose", 0, at) for at, kind in enumerate(kinds) if kind in ("commit", "other")][-MAX_STATEMENTS:]
-    for fault in cuts[:1] if only_first else cuts + losses:
-        for afterwards in ((send, "settle", "recover"), ("settle", "recover")):
-            start.resume()
-            record = explorer.do(Overlap((send,), fault=fault), learn=False)
-            left_something = bool(record.attempts[0].wrote)
-            steps: tuple[Step, ...] = afterwards if left_something else (send,)
-            if record.findings or explorer.hung:
-                break
-            if any(explorer.do(step, learn=False).findings for step in steps) or not left_something:
-                break
+    moves = (send.event, solo.state, *map(str, solo.attempt.own))
+    # The same code on a row in another state fails in the same places, so one cut and the lost replies will do.
+    cuts = [Fault("cut", 0, at) for at in (places[-1:] if code in tried else places)]
+    for fault in [] if {code, moves} <= tried else cuts + losses:
+        _suffer(explorer, start, send, fault)
+    tried |= {code, moves, solo.state}
 
 
-def _any_send(explorer: Explorer, lifecycle: str, way: Way) -> list[Send]:
-    """An event for a state that none applies in, so that the table says what a crash and a retry do there too."""
-    world = explorer.world
-    row = world.row(way.row) if way.row else None
-    for action in explorer.executor.system.actions_of(lifecycle):
-        if action.kind == "names" and row:
-            for handle in handles_for(action, row, world) if action.holds else [None]:
-                for send in variants(action, row, handle, world):
-                    return [send]
-    return []
+def _suffer(explorer: Explorer, start: Start, send: Send, fault: Fault) -> None:
+    """The client retries; or, where the fault left something behind, it may also have died."""
+    for retry in ((send,), ()):
+        start.resume()
+        record = explorer.do(Overlap((send,), fault=fault), learn=False)
+        left_something = bool(record.attempts[0].wrote)
+        steps: tuple[Step, ...] = (*retry, "settle", "recover") if left_something else retry
+        if record.findings or explorer.hung or any(explorer.do(step, learn=False).findings for step in steps):
+            return
+        if not left_something:
+            return

@@ -1,118 +1,169 @@
-"""Which events are worth overlapping, and from where."""
+"""Which events are worth overlapping, from where, and how close they come to one another."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 from statefence.steps.action import Action
-from statefence.steps.attempt import Attempt
+from statefence.steps.attempt import Attempt, Race
 from statefence.steps.options import allowed_sends, handles_for, variants
-from statefence.steps.step import Fresh, Ref, Send
-from statefence.steps.world import Row
-from statefence.walk.corpus import Feature, Way, literals
+from statefence.steps.step import Fresh, Overlap, Ref, Send
+from statefence.steps.world import Row, World
+from statefence.walk.corpus import Way, literals
 from statefence.walk.explorer import Explorer
 from statefence.walk.schedules import Schedules
 from statefence.walk.start import Start
 
 VARIANTS = 6
+SHARED_ROW, SHARED_RULE, SHARED_TABLE, UNRELATED = 0.0, 0.5, 2.0, 4.0
+_LITERALS = re.compile(r"'[^']*'|\d+")
+
+
+@dataclass(frozen=True)
+class Solo:
+    """What an event does with nothing beside it."""
+
+    attempt: Attempt
+    statements: list[str]
+    """The kind of each."""
+    path: tuple[str, frozenset[str]]
+    """The event and the texts of its statements, which tell one way through its code from another."""
+    rows: frozenset[Row]
+    """Those that it names or changes."""
+    above: frozenset[Row]
+    """Those that they belong to."""
+
+    @classmethod
+    def run(cls, explorer: Explorer, send: Send) -> "Solo | None":
+        """None where it breaks a rule."""
+        record, world = explorer.do(Overlap((send,)), learn=False), explorer.world
+        if record.findings or not isinstance(race := record.entries[0], Race):
+            return None
+        [attempt] = race.attempts
+        texts = frozenset(_LITERALS.sub("", text) for _, text in race.lines if not text.startswith("["))
+        rows = frozenset({*attempt.effect.moves, *_named(send, world)})
+        above = frozenset(other for row in rows for other in (*world.ancestors(row), *world.referred(row)))
+        return cls(attempt, race.statements[0], (send.event, texts), rows, above)
+
+    @property
+    def state(self) -> str | None:
+        return self.attempt.own[0].before if self.attempt.own else self.attempt.situation.state
 
 
 @dataclass(eq=False)
 class Pair:
     start: Start
-    sends: tuple[Send, ...]
-    rank: tuple[int, int]
-    """How far apart the two events' rows are, and how often a like pair has been met. The lowest goes first."""
+    first: Solo
+    rival: Send
+    guess: tuple[object, ...]
+    """What it is like, as far as that shows before the rival has been run."""
+    second: Solo | None = None
+    distance: float = SHARED_ROW
+    likenesses: tuple[object, ...] = ()
+    """What it has in common with other pairs, from the coarsest to the finest."""
     schedules: Schedules = field(default_factory=Schedules)
+
+    @property
+    def sends(self) -> tuple[Send, Send]:
+        return self.first.attempt.send, self.rival
 
 
 class Matchmaker:
-    """Pairs each event, where it applies, with those that could come between its statements."""
-
     def __init__(self, explorer: Explorer) -> None:
         self._explorer, self._world = explorer, explorer.world
-        self._met: dict[object, int] = {}
-        self._seen: set[object] = set()
 
-    def pairs(self, feature: Feature, way: Way) -> list[Pair]:
+    def pairs(self, way: Way) -> list[Pair]:
+        """The last step of `way`, with each event that could come between its statements."""
         *steps, send = way.steps
-        explorer = self._explorer
+        explorer, world = self._explorer, self._world
         if not isinstance(send, Send) or not (start := Start.reach(explorer, steps)):
             return []
-        action = explorer.executor.system.actions[send.event]
-        others = [other for each in explorer.cast.actions for other in self._rivals(each)]
-        states = {row: row.state for rows in self._world.in_play.values() for row in rows}
-        record = explorer.do(send, learn=False)
-        if record.findings:
+        ours = set(_named(send, world)) | ({world.row(way.row)} if way.row and way.row in start.refs else set())
+        rivals: dict[Send, tuple[object, ...]] = {send: ()} | {
+            _apart(rival, world.fresh + len(send.args)): self._look(action, rival, ours, start)
+            for action in explorer.cast.actions
+            for rival in self._rivals(action)
+            if rival != send or action.fresh_args
+        }
+        if (first := Solo.run(explorer, send)) is None or not first.attempt.wrote:
             return []
-        [first] = record.attempts
-        rows = {*first.effect.moves, *self._named(send)} & states.keys()
-        pairs = []
-        for other in dict.fromkeys([send, *(_apart(other, self._world.fresh) for other in others)]):
-            rival = explorer.executor.system.actions[other.event]
-            theirs = self._named(other) or [
-                r for r in states if r.lifecycle is rival.lifecycle and states[r] in rival.sources
-            ]
-            distance = 0 if other == send else self._distance(first, rows, rival, theirs)
-            kind = (
-                *sorted([(action.name, feature[3] or ""), (rival.name, states[theirs[0]] if theirs else "")], key=str),
-                distance,
-            )
-            if (detail := (kind, feature, literals(other), other == send)) not in self._seen:
-                self._seen.add(detail)
-                # Two rows in one state are what a limit or a lock between rows needs, whatever was met before.
-                self._met[kind] = times = self._met.get(kind, -1) + 1
-                twins = feature[0] == "twins" and rival is action
-                pairs.append(Pair(start, (send, other), (0, 0) if twins else (distance, times)))
-        return pairs
+        return [
+            Pair(start, first, rival, (first.path, first.state, rival.event, *look)) for rival, look in rivals.items()
+        ]
+
+    def introduce(self, pair: Pair) -> bool:
+        """Runs the rival, and says whether it has an effect before the first event or after it."""
+        explorer, first = self._explorer, pair.first
+        pair.start.resume()
+        second = first if pair.rival == first.attempt.send else Solo.run(explorer, pair.rival)
+        if second and not second.attempt.wrote and self._may_enable(first, second.attempt):
+            pair.start.resume()
+            second = None if explorer.do(first.attempt.send, learn=False).findings else Solo.run(explorer, pair.rival)
+        if second is None or not second.attempt.wrote:
+            return False
+        pair.second, pair.distance = second, self._distance(first, second)
+        solos, made = (first, second), pair.start.made
+        origins = [made.get(solo.attempt.own[0].row) if solo.attempt.own else None for solo in solos]
+        alike = None not in origins and origins[0] == origins[1]
+        details: list[list[object]] = [
+            [solo.path for solo in solos],
+            [(solo.path, solo.state, frozenset(solo.attempt.wrote), alike) for solo in solos],
+            [
+                (solo.path, solo.state, origin, literals(solo.attempt.send))
+                for solo, origin in zip(solos, origins, strict=True)
+            ],
+        ]
+        same_request = pair.rival == first.attempt.send
+        pair.likenesses = tuple((frozenset(detail), pair.distance, same_request) for detail in details)
+        return True
 
     def _rivals(self, action: Action) -> Iterator[Send]:
         world = self._world
-        rows = list(world.in_play[action.lifecycle]) if action.lifecycle else []
+        rows = list(world.playing(action.lifecycle))
         if action.kind == "names":
             # One that is not allowed yet may be by the time that it runs.
             for row in (row for row in rows if row.is_open or row.state in action.sources):
                 kept = handles_for(action, row, world)[-1:] if action.holds else [None]
                 for handle in (handle for handle in kept if handle is None or handle.current):
-                    yield from islice(
-                        variants(action, row, handle, world), VARIANTS if row.state in action.sources else 1
-                    )
+                    count = VARIANTS if row.state in action.sources else 1
+                    yield from islice(variants(action, row, handle, world), count)
         elif action.kind != "picks" or rows:
             yield from islice(allowed_sends(action, None, world), VARIANTS)
 
-    def _named(self, send: Send) -> list[Row]:
-        world = self._world
-        rows = [world.row(ref) for ref in (send.row, *(value for _, value in send.args)) if type(ref) is Ref]
-        return rows + ([world.handle(send.handle).row] if send.handle else [])
+    def _look(self, action: Action, rival: Send, ours: set[Row], start: Start) -> tuple[bool, object, object]:
+        """Whether the rival names one of our rows, the states that it finds, and whether its row was made like ours."""
+        rows = _named(rival, self._world) or self._world.playing(action.lifecycle)
+        alike = any(row not in ours and start.made.get(row) == start.made.get(own) for row in rows for own in ours)
+        return not ours.isdisjoint(rows), frozenset(row.state for row in rows), alike
 
-    def _distance(self, first: Attempt, rows: set[Row], rival: Action, theirs: list[Row]) -> int:
-        """0: a shared row. 1: rows of one family or table, or an event that may apply only afterwards. 2: the rest."""
-        later = rival.kind == "picks" and not theirs
-        named = first.effect.moves.get(theirs[0]) if theirs and rival.kind == "names" else None
-        if rival.kind == "names" and (named.start if named else theirs[0].state) not in rival.sources:
-            return 1 if named and named.after in rival.sources else 3
-        if later:
-            return (
-                1
-                if any(
-                    m.row.lifecycle is rival.lifecycle and m.after in rival.sources for m in first.effect.moves.values()
-                )
-                else 3
-            )
-        if not rows.isdisjoint(theirs):
-            return 0
-        ours, others = (set(side).union(*map(self._world.ancestors, side)) for side in (rows, theirs))
-        if not (rows.isdisjoint(others) and ours.isdisjoint(theirs)):
-            return 0
-        return 1 if rival.spec is first.action.spec or not ours.isdisjoint(others) or self._refer(rows, theirs) else 2
+    def _may_enable(self, first: Solo, rival: Attempt) -> bool:
+        action = rival.action
+        arrivals = [move for move in first.attempt.effect.moves.values() if move.after in action.sources]
+        if rival.row is not None and rival.situation.state not in action.sources:
+            return any(move.row is rival.row for move in arrivals)
+        return action.kind != "names" or rival.row in first.rows or not action.reads.isdisjoint(first.attempt.wrote)
 
-    def _refer(self, rows: set[Row], theirs: list[Row]) -> bool:
-        tables = [(a.lifecycle.table, b.lifecycle.table) for a in rows for b in theirs]
-        return any(key.target == b.oid for pair in tables for a, b in (pair, pair[::-1]) for key in a.foreign_keys)
+    def _distance(self, first: Solo, second: Solo) -> float:
+        if first.rows & (second.rows | second.above) or second.rows & first.above:
+            return SHARED_ROW
+        one, other = first.attempt, second.attempt
+        rules = (watched for watched in self._explorer.executor.watch.invariants)
+        if (
+            any(not a.action.reads.isdisjoint(b.wrote) for a, b in ((one, other), (other, one)))
+            or any(watched.reads(one.wrote) and watched.reads(other.wrote) for watched in rules)
+            or (one.action is other.action and one.action.kind != "names")
+        ):
+            return SHARED_RULE
+        return UNRELATED if set(one.wrote).isdisjoint(other.wrote) else SHARED_TABLE
+
+
+def _named(send: Send, world: World) -> list[Row]:
+    rows = [world.row(ref) for ref in (send.row, *(value for _, value in send.args)) if type(ref) is Ref]
+    return rows + ([world.handle(send.handle).row] if send.handle else [])
 
 
 def _apart(send: Send, used: int) -> Send:
     """With fresh values that the event beside it does not use."""
-    return send._replace(
-        args=tuple((n, Fresh(v.kind, v.number + used) if type(v) is Fresh else v) for n, v in send.args)
-    )
+    args = tuple((name, Fresh(v.kind, v.number + used) if type(v) is Fresh else v) for name, v in send.args)
+    return send._replace(args=args)

@@ -1,23 +1,32 @@
-"""The `race` phase: pairs of events in every order that the budget allows, then drawn triples, then faults."""
+"""The `race` phase: faults, then pairs of events in the most telling orders first, then drawn triples."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from heapq import heapify, heappop, heappush
+from itertools import islice
+from math import log2
 
 import hypothesis
 from hypothesis import strategies as st
 
 from statefence.steps.attempt import Race
-from statefence.steps.step import Overlap
+from statefence.steps.options import allowed_sends
+from statefence.steps.step import Overlap, Unrunnable
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
-from statefence.walk.corpus import Feature, Way
+from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.faults import faults
-from statefence.walk.pairs import Matchmaker, Pair
+from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair
 from statefence.walk.start import Start
 
-DRAWN_SHARE = 0.12
+DRAWN_SHARE = 0.08
 MAX_PER_VISIT = 60
+PER_DEPTH = 1.5
+"""Work is ranked by a pair's distance, plus how much like an earlier one it is, plus this for each deeper look."""
+OWED, OVERSPEND = 1.5, 3
+"""Work up to the first rank is done even past the budget, up to so many times it."""
 _RUNS = st.lists(st.tuples(st.integers(0, 2), st.integers(1, 6)), min_size=2, max_size=5)
 """A schedule, as which actor goes for how many turns."""
 
@@ -25,55 +34,107 @@ _RUNS = st.lists(st.tuples(st.integers(0, 2), st.integers(1, 6)), min_size=2, ma
 class Races:
     def __init__(self, explorer: Explorer, lifecycle: str, seed: int, budget: int, *, shuffled: bool = False) -> None:
         """With `shuffled`, any situation may be raced from, and not the plainest first."""
-        self._shuffled = shuffled
         self._explorer, self._lifecycle, self._seed, self._budget = explorer, lifecycle, seed, budget
+        self._shuffled = shuffled
+        self._matchmaker = Matchmaker(explorer)
+        self._met: Counter[object] = Counter()
+        self._raced: list[Pair] = []
         self._endings: set[object] = set()
+        self._spent = 0.0
 
     def run(self) -> Iterator[Result]:
-        explorer, corpus, matchmaker = self._explorer, self._explorer.corpus, Matchmaker(self._explorer)
-        ways = corpus.of("event", self._lifecycle, parts=6) | corpus.of("twins", self._lifecycle, parts=5)
-        ways |= corpus.of("twins", self._lifecycle) | corpus.of("event", self._lifecycle)
+        explorer, ways = self._explorer, self._ways()
+        if not self._shuffled or self._seed % 3 == 0:
+            yield from faults(explorer, self._lifecycle, ways)
+        pairs: list[Pair] = []
+        for way in ways:
+            with suppress(Unrunnable):
+                pairs += self._matchmaker.pairs(way)
+        complete = yield from self._enumerate(pairs)
+        self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
+        stop = "every order was tried" if complete else "its budget of schedules was spent"
+        yield from explorer.results("race", stop)
+
+    def _ways(self) -> list[Way]:
+        """One for each plain kind of situation, and then as many finer ones as the budget can use."""
+        corpus, name = self._explorer.corpus, self._lifecycle
+        plain = [*corpus.of("event", name, parts=6).values(), *corpus.of("twins", name, parts=6).values()]
+        finer = [*corpus.of("event", name, parts=7).values(), *corpus.of("twins", name).values()]
+        finer += corpus.of("event", name).values()
+        ways = list({way.steps: way for way in plain + finer}.values())
         if self._shuffled:
-            ways = dict(sorted(ways.items(), key=lambda item: draws.derive(self._seed, item[1].steps)))
-        # A run that is cut short by time should not always miss the same part.
-        faults_first = self._shuffled and self._seed % 2 == 0
-        yield from faults(explorer, self._lifecycle) if faults_first else ()
-        pairs = [pair for feature, way in _limited(ways, self._budget) for pair in matchmaker.pairs(feature, way)]
-        pairs.sort(key=lambda pair: (_tier(pair), draws.derive(self._seed, pair.sends, len(pair.start.history))))
-        yield from self._enumerate(pairs)
-        self._draw([pair for pair in pairs if pair.rank[0] < 2])
-        yield from () if faults_first else faults(explorer, self._lifecycle)
-        complete = all(pair.schedules.exhausted for pair in pairs)
-        yield from explorer.results(
-            "race", "every order was tried" if complete else "its budget of schedules was spent"
-        )
+            ways.sort(key=lambda way: draws.derive(self._seed, way.steps))
+        return ways[: min(len(plain), self._budget) + 10 + self._budget // 12]
 
-    def _enumerate(self, pairs: Sequence[Pair]) -> Iterator[Result]:
-        """Goes deeper into the closest pairs before it turns to distant ones. The closest may overspend."""
+    def _enumerate(self, pairs: Sequence[Pair]) -> Generator[Result, None, bool]:
+        """A rank is worked out again when its turn comes, since each pair raced makes those like it less new."""
         explorer, limit = self._explorer, self._budget * (1 - DRAWN_SHARE)
-        for effort in count():
-            for pair in (pair for pair in pairs if _tier(pair) <= effort and not pair.schedules.exhausted):
-                if explorer.hung or (explorer.schedules >= limit and (effort or explorer.schedules >= 3 * limit)):
-                    return
-                self._explore(pair, 1 + max(0, effort - _tier(pair) - 1))
+        # Among equals, those with more to write and less history go first; the seed decides the rest.
+        queue = [
+            (0.0, (-len(p.first.attempt.wrote), len(p.start.history) // 2, draws.derive(self._seed, number)), 0, p)
+            for number, p in enumerate(pairs)
+        ]
+        heapify(queue)
+        while queue:
+            rank, tie, depth, pair = heappop(queue)
+            if explorer.hung or self._spent >= limit * (OVERSPEND if rank <= OWED else 1):
+                return False
+            if depth == 0 and (now := self._rank(pair)) > rank:
+                heappush(queue, (now, tie, 0, pair))
+            elif pair.second is None:
+                self._met[pair.guess] += 1
+                self._spent += 0.5
+                if self._matchmaker.introduce(pair):
+                    heappush(queue, (self._rank(pair), tie, 0, pair))
+            else:
+                if self._look(pair, depth):
+                    heappush(queue, (rank + PER_DEPTH, tie, depth + 1, pair))
                 yield from explorer.results()
-                yield Progress(self._lifecycle, min(explorer.schedules, self._budget), self._budget)
-            if all(pair.schedules.exhausted for pair in pairs):
-                return
+                yield Progress(self._lifecycle, min(round(self._spent), self._budget), self._budget)
+        return True
 
-    def _explore(self, pair: Pair, preemptions: int) -> None:
-        serial: list[Race] = []
-        for _ in range(MAX_PER_VISIT):
-            if (branch := pair.schedules.take(preemptions)) is None:
-                return None
+    def _rank(self, pair: Pair) -> float:
+        if pair.second is None:
+            return log2(1 + self._met[pair.guess])
+        seen = [self._met[likeness] for likeness in pair.likenesses]
+        return pair.distance + sum(map(bool, seen[:-1])) + log2(1 + seen[-1]) + log2(1 + seen[1]) / 4
+
+    def _look(self, pair: Pair, depth: int) -> bool:
+        """Depth 0 holds each event before its commits; depth n tries every order with n preemptions.
+
+        Says whether there is more to try.
+        """
+        if depth == 0:
+            self._met.update(pair.likenesses)
+            self._raced.append(pair)
+            return all(self._race(pair.start, overlap) for overlap in _before_commits(pair))
+        if depth == 1 and not all(self._race(pair.start, overlap) for overlap in self._with_deliveries(pair)):
+            return False
+        for branch in islice(iter(lambda: pair.schedules.take(depth), None), MAX_PER_VISIT):
             if (race := self._race(pair.start, Overlap(pair.sends, branch.schedule))) is None:
-                return pair.schedules.drop()
+                return False
             pair.schedules.ran(branch, race)
-            serial += [race] * (branch.preemptions == 0)
-            # An event that does nothing before the other, and nothing after it, is unlikely to in between.
-            if len(serial) == 2 and not any(race.attempts[1].wrote for race in serial):
-                return pair.schedules.drop()
-        return None
+        return not pair.schedules.exhausted
+
+    def _with_deliveries(self, pair: Pair) -> Iterator[Overlap]:
+        """A durable close misses a child only if the parent's end and its delivery both overtake the insert."""
+        assert pair.second is not None
+        solos, actions = (pair.first, pair.second), self._explorer.executor.system.actions
+        for ender, (ending, slow) in enumerate((solos, solos[::-1])):
+            moves = ending.attempt.effect.moves.values()
+            links = (
+                link
+                for move in moves
+                if move.after in move.row.lifecycle.terminal
+                for link in move.row.lifecycle.children
+            )
+            changed = {row.lifecycle for row in slow.attempt.effect.moves}
+            for event in dict.fromkeys(link.closed_by for link in links if link.closed_by and link.child in changed):
+                pair.start.resume()
+                for delivery in list(islice(allowed_sends(actions[event], None, self._explorer.world), 1)):
+                    for turns in range(1, len(slow.statements)):
+                        schedule = (1 - ender,) * turns + (ender,) * len(ending.statements) + (2,)
+                        yield Overlap((*pair.sends, delivery), schedule)
 
     def _draw(self, pairs: Sequence[Pair]) -> None:
         by_start: dict[Start, list[Pair]] = {}
@@ -85,7 +146,7 @@ class Races:
         @hypothesis.given(st.binary(min_size=4, max_size=4), _RUNS)
         def triple(picks: bytes, runs: list[tuple[int, int]]) -> None:
             pair = pairs[int.from_bytes(picks[:2]) % len(pairs)]
-            third = by_start[pair.start][int.from_bytes(picks[2:]) % len(by_start[pair.start])].sends[1]
+            third = by_start[pair.start][int.from_bytes(picks[2:]) % len(by_start[pair.start])].rival
             schedule = tuple(actor for actor, turns in runs for _ in range(turns))
             if not self._explorer.hung:
                 self._race(pair.start, Overlap((*pair.sends, third), schedule))
@@ -97,23 +158,25 @@ class Races:
         """None where it broke a rule."""
         explorer = self._explorer
         start.resume()
+        self._spent += 1
         record = explorer.do(overlap, learn=False)
         if record.findings or not isinstance(race := record.entries[0], Race):
             return None
-        # Rules that hold only in the end are judged once for each way that a race can come out.
-        ending = tuple((a.action.name, *map(str, a.effect.moves.values())) for a in race.attempts if a.wrote)
-        if len(ending) > 1 and (key := (ending, race.interleaved)) not in self._endings:
-            self._endings.add(key)
-            if explorer.do("settle", learn=False).findings or explorer.do("recover", learn=False).findings:
+        # Progress is judged once for each way that a race can come out.
+        ending = frozenset((a.action.name, *map(str, a.effect.moves.values())) for a in race.attempts if a.wrote)
+        if race.interleaved and sum(bool(a.wrote) for a in race.attempts) > 1:
+            if explorer.do("settle", learn=False).findings:
                 return None
+            if ending not in self._endings:
+                self._endings.add(ending)
+                return None if explorer.do("recover", learn=False).findings else race
         return race
 
 
-def _tier(pair: Pair) -> int:
-    distance, met = pair.rank
-    return (0, 1, 3, 5)[distance] + min(met, 1) + min(met // 3, 3)
-
-
-def _limited(ways: dict[Feature, Way], budget: int) -> list[tuple[Feature, Way]]:
-    first = {way.steps: feature for feature, way in reversed(ways.items())}
-    return [(feature, way) for feature, way in ways.items() if first[way.steps] == feature][: 20 + budget // 6]
+def _before_commits(pair: Pair) -> Iterator[Overlap]:
+    """Just before its commit an event has read and locked all that it will, and nobody can see what it wrote."""
+    assert pair.second is not None
+    for actor, solo in enumerate((pair.first,) if pair.second is pair.first else (pair.first, pair.second)):
+        commits = [turn for turn, kind in enumerate(solo.statements) if turn and kind in ("commit", "other")]
+        for turn in commits[:2] + commits[2:][-1:]:
+            yield Overlap(pair.sends, (actor,) * turn + (1 - actor,))

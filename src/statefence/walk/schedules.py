@@ -34,9 +34,6 @@ class Schedules:
                 return branch
         return None
 
-    def drop(self) -> None:
-        self._queue.clear()
-
     @property
     def exhausted(self) -> bool:
         return not self._queue

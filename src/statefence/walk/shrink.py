@@ -97,8 +97,6 @@ class Shrinker:
 
         def renamed(send: Send) -> Send:
             row, handle = translated(send.row), translated(send.handle)
-            if row and handle and world.handle(handle).row.ref.kind == row.kind:
-                row = world.handle(handle).row.ref
             return Send(send.event, row, handle, tuple((name, translated(value)) for name, value in send.args))
 
         history: list[Record] = []

@@ -6,7 +6,9 @@ from typing import Self
 
 from statefence.steps.attempt import Attempt, Record
 from statefence.steps.executor import Checkpoint
-from statefence.steps.step import Step
+from statefence.steps.step import Ref, Step
+from statefence.steps.world import Row
+from statefence.walk.corpus import Feature
 from statefence.walk.explorer import Explorer
 
 
@@ -14,14 +16,23 @@ from statefence.walk.explorer import Explorer
 class Start:
     explorer: Explorer
     history: tuple[Record, ...]
+    effective: tuple[Step, ...]
+    made: dict[Row, Feature]
+    refs: frozenset[Ref]
+    """The rows in play."""
     checkpoint: Checkpoint
 
     @classmethod
     def reach(cls, explorer: Explorer, steps: Sequence[Step]) -> Self | None:
         """None where the steps break a rule, or no longer run."""
-        if explorer.hung or not explorer.begin(steps):
-            return None
-        return cls(explorer, tuple(explorer.history), explorer.executor.save())
+        return cls.here(explorer) if not explorer.hung and explorer.begin(steps) else None
+
+    @classmethod
+    def here(cls, explorer: Explorer) -> Self:
+        refs = frozenset(row.ref for rows in explorer.world.in_play.values() for row in rows)
+        return cls(
+            explorer, (*explorer.history,), (*explorer.effective,), dict(explorer.made), refs, explorer.executor.save()
+        )
 
     def resume(self) -> None:
         explorer, known = self.explorer, len(self.history)
@@ -30,7 +41,7 @@ class Start:
         if not (unmoved and explorer.history[:known] == list(self.history)):
             explorer.executor.restore(self.checkpoint)
         explorer.executor.previous = None
-        explorer.history = list(self.history)
+        explorer.history, explorer.effective, explorer.made = list(self.history), list(self.effective), dict(self.made)
 
 
 def _left_no_mark(record: Record) -> bool:

@@ -22,7 +22,7 @@ def table(explorer: Explorer, lifecycle: str) -> Iterator[Result]:
         yield Progress(lifecycle, done, len(ways))
         lapsed: tuple[Step, ...] = (*way.steps, "time")
         for steps, tried in ((way.steps, actions), (lapsed, timed)):
-            if tried and (start := Start.reach(explorer, steps)):
+            if tried and (start := Start.reach(explorer, steps)) and (way.row is None or way.row in start.refs):
                 for send in [send for action in tried for send in _cells(explorer, action, way)]:
                     if explorer.hung:
                         break

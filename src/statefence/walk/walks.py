@@ -7,27 +7,28 @@ from statefence.steps.step import Step
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
 from statefence.walk.explorer import Explorer
+from statefence.walk.frontier import Frontier
 from statefence.walk.goals import goals, unapplied
 from statefence.walk.machine import Generated, steered
 
 WALKS_PER_ROUND = 12
 """Steering is brought up to date between rounds."""
 STRIDE = 10
+FRONTIER = 0.8
+"""The steps that the frontier may take, as a share of the walk's budget."""
 OVERTIME = 3
 """How many times its budget a walk may spend while an event has yet to apply."""
 
 
 def survey(explorer: Explorer, budget: int) -> Iterator[Result]:
-    """The same on every seed. It goes on while it keeps reaching something, and longer while something is missing."""
+    """The same on every seed: a few walks, their frontier, and more walks while something is missing."""
     for number in count():
-        known = len(explorer.corpus.ways)
         _round(explorer, draws.derive("survey", number), strides=2 + number % 3)
         yield from explorer.results()
-        settled = len(explorer.corpus.ways) <= known * 1.1
-        spent = max(explorer.steps, 20 * (number + 1)) / budget
-        if explorer.hung or spent > (
-            1 if unapplied(explorer) else 0.6 if goals(explorer) else 0.15 if settled else 0.4
-        ):
+        if number == 0:
+            yield from Frontier(explorer).expand(until=explorer.steps + round(budget * FRONTIER))
+        spent = max(explorer.steps, 50 * (number + 1)) / budget - FRONTIER
+        if explorer.hung or (number and spent > (1 if unapplied(explorer) else 0.3 if goals(explorer) else -1)):
             return
 
 

@@ -1,0 +1,97 @@
+"""Tries every allowed event from each situation in the corpus, and goes on from those that this reveals.
+
+Chance is poor at what takes one particular event in one particular situation, or many rounds on one row.
+"""
+
+from collections.abc import Hashable, Iterator
+from heapq import heappop, heappush
+from itertools import count, islice
+
+from statefence.steps.options import allowed_sends, forbidden_sends
+from statefence.steps.step import Send
+from statefence.suite.findings import Result
+from statefence.walk.corpus import Feature, Way
+from statefence.walk.explorer import Explorer
+from statefence.walk.start import Start
+
+KINDS = ("state", "family", "count", "shape", "around")
+"""They take turns, so that none uses up the budget."""
+SUPPORTING_VARIANTS = 2
+
+
+class Frontier:
+    def __init__(self, explorer: Explorer) -> None:
+        self._explorer = explorer
+        self._queues: dict[Hashable, list[tuple[int, int, Way, Start | None]]] = {kind: [] for kind in KINDS}
+        self._numbers = count()
+        self._known = 0
+        self._expanded: set[object] = set()
+
+    def expand(self, until: int) -> Iterator[Result]:
+        """Goes on until the explorer has taken `until` steps, or nothing new is left."""
+        explorer = self._explorer
+        self._take_news(here=False)
+        while any(self._queues.values()):
+            for kind, queue in self._queues.items():
+                if explorer.hung or explorer.steps >= until:
+                    return
+                while queue and queue[0][2].steps in self._expanded:
+                    heappop(queue)
+                if queue:
+                    self._expand(*heappop(queue)[2:], widely=kind in ("state", "around"))
+            yield from explorer.results()
+
+    def _take_news(self, *, here: bool) -> None:
+        """With `here`, the new ways all lead to where the database is now."""
+        ways = self._explorer.corpus.ways
+        news = (
+            [item for item in islice(ways.items(), self._known, None) if item[0][0] in KINDS]
+            if len(ways) > self._known
+            else []
+        )
+        self._known = len(ways)
+        start = Start.here(self._explorer) if here and news else None
+        for feature, way in news:
+            heappush(self._queues[feature[0]], (_priority(feature, way), next(self._numbers), way, start))
+
+    def _expand(self, way: Way, start: Start | None, *, widely: bool) -> None:
+        explorer = self._explorer
+        self._expanded.add(way.steps)
+        if (start := start or Start.reach(explorer, way.steps)) is None:
+            return
+        self._take_news(here=False)
+        start.resume()
+        sends = self._sends(way, start, widely=widely)
+        waiting = [send for send in sends if not self._try(start, send)]
+        actions = explorer.executor.system.actions
+        timed = [send for send in waiting if actions[send.event].kind != "names" or actions[send.event].condition]
+        start.resume()
+        if timed and explorer.executor.may_lapse() and not explorer.do("time").findings:
+            lapsed = Start.here(explorer)
+            for send in timed:
+                self._try(lapsed, send)
+
+    def _sends(self, way: Way, start: Start, *, widely: bool) -> list[Send]:
+        world, cast = self._explorer.world, self._explorer.cast
+        sends: list[Send] = []
+        if way.row in start.refs and way.row:
+            sends += forbidden_sends(cast.actions_of([way.row.kind]), world.row(way.row), world)
+        for action in cast.actions:
+            rows = [row for row in world.playing(action.lifecycle) if row.is_open or row.ref == way.row]
+            if action.kind == "creates" and len(rows) >= (2 if widely and action.spec.name in cast.focus else 1):
+                continue
+            allowed = allowed_sends(action, rows, world)
+            sends += allowed if action.spec.name in cast.focus else islice(allowed, SUPPORTING_VARIANTS * widely)
+        return sends
+
+    def _try(self, start: Start, send: Send) -> bool:
+        start.resume()
+        record = self._explorer.do(send)
+        self._take_news(here=not record.findings)
+        return record.attempts[0].changed
+
+
+def _priority(feature: Feature, way: Way) -> int:
+    """The highest count goes first, which drives one row far; otherwise the shortest way does."""
+    value = feature[3] if feature[0] == "count" else None
+    return -value if isinstance(value, int) else len(way.steps)
