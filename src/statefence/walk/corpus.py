@@ -90,6 +90,10 @@ def _features(
                 if lifecycle.name in focus or parent.lifecycle.name in focus:
                     kin = ("family", parent.lifecycle.name, parent.state, lifecycle.name, row.state)
                     yield (*kin, made.get(parent) if parent.lifecycle.name in focus else None), parent
+    for handle in attempt.superseded:
+        # Each event that supersedes a handle has its own way of failing to.
+        if handle.row.lifecycle.name in focus:
+            yield ("state", handle.row.lifecycle.name, handle.row.state, "superseded by", action.name), handle.row
     if name not in focus or not attempt.own:
         # What happens around a row can decide what its own events do.
         around = (action.name, literals(attempt.send), attempt.own[0].after if attempt.own else None)
