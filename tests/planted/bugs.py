@@ -63,7 +63,8 @@ def check(folder, postgres, *options):
 
 def hunt(bug, folder, postgres, seed):
     """Runs the part of the default gate that should find `bug`."""
-    return check(folder, postgres, "--lifecycle", bug.lifecycle, "--only", bug.phase, "--fail-fast", f"--seed={seed}")
+    phases = "table,walk" if bug.phase == "walk" else bug.phase
+    return check(folder, postgres, "--lifecycle", bug.lifecycle, "--only", phases, "--fail-fast", f"--seed={seed}")
 
 
 def _read(patch):
