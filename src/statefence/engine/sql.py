@@ -1,6 +1,6 @@
 """The `sql` command: the migration for what the schema phase finds, tried on a scratch database."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import psycopg
 
@@ -17,6 +17,7 @@ from statefence.postgres.template import build_template
 from statefence.suite.errors import CannotRun, unknown
 from statefence.suite.findings import Finding, Result, Undecided
 from statefence.suite.load import Suite
+from statefence.suite.spec import Spec
 
 
 def sql(
@@ -24,9 +25,10 @@ def sql(
 ) -> Iterator[Event]:
     """Hands the migration to `deliver`. The run's findings are those that remain after it."""
     run = Run("sql", suite, lifecycles=lifecycles)
-    specs = [spec for spec in run.specs.values() if spec.table]
+    specs = [spec for spec in run.specs.values() if spec.table and not spec.guesses("states")]
 
     def remaining(conn: Connection, text: str) -> Iterator[Result]:
+        yield from _drafts(run.specs.values())
         try:
             conn.execute(text)
         except psycopg.Error as error:
@@ -53,3 +55,11 @@ def sql(
             yield Phase("schema", remaining(conn, migration(plans, not_valid=not_valid)))
 
     return run.events(plan())
+
+
+def _drafts(specs: Iterable[Spec]) -> Iterator[Undecided]:
+    for spec in specs:
+        if spec.guesses("states") or (spec.guard != "none" and spec.guesses("terminal", "events")):
+            left_out = "The lifecycle" if spec.guesses("states") else "The guard"
+            message = f"{left_out} is left out, as it rests on guesses. Settle the keys that 'draft' lists."
+            yield Undecided(spec.name, message, spec.place("draft"))

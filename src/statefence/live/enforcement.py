@@ -85,7 +85,7 @@ def _guard(conn: Connection, stored: Stored, *, wanted: bool) -> Iterator[str]:
     """One that an earlier migration of ours made is also replaced if the spec has changed since."""
     table, name, body = stored.table, _name(stored, "guard"), _guard_body(stored)
     ours = [trigger for trigger in read_triggers(conn, [table]) if quote(trigger.name) == name]
-    if not wanted and all(body in trigger.source for trigger in ours):
+    if stored.spec.guesses("terminal", "events") or (not wanted and all(body in each.source for each in ours)):
         return
     yield f"drop trigger if exists {name} on {table.sql};"
     if stored.spec.guard != "none":

@@ -1,7 +1,7 @@
 """Turns counts into findings, and failed looks into what is undecided."""
 
-import time
 from collections.abc import Iterator, Sequence
+from time import sleep
 
 from statefence.live.counts import Blind, Count
 from statefence.live.rules import Rule, Written
@@ -17,7 +17,7 @@ def judge(survey: Survey, rules: Sequence[Rule], settle: float) -> Iterator[Find
     waiting: dict[Rule, Count] = {}
     for last in (False, True):
         if last and waiting:
-            time.sleep(settle)
+            sleep(settle)
         for outcome in survey.outcomes(list(waiting) if last else rules):
             if isinstance(outcome, Blind) and isinstance(outcome.subject, Rule):
                 blind.setdefault((outcome.subject.lifecycle, outcome.problem), []).append(outcome.subject)

@@ -1,7 +1,7 @@
 """The live rows as the pending migration will find them, and the constraints that it will hold them to."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from statefence.live.drift import Comparison
@@ -21,7 +21,7 @@ class Outlook:
         self._live = {str(table): table for table in live.tables.values()}
         self._fills = {fill for stage in comparison.pending_stages for fill in stage.fills}
         wanted = [table for table in self._release.catalog.tables.values() if table.root is None]
-        self._changed = {c.base_oid for table in wanted for c in table.columns.values() if self._lacks_label(table, c)}
+        self._changed = self._changed_enums(wanted)
         self._stand_ins: dict[int, str] = {}
         self._guesses: dict[int, tuple[Guess, ...]] = {}
         for table in wanted:
@@ -54,9 +54,16 @@ class Outlook:
     def _is_pending(self, key: Key) -> bool:
         return key in self._release.inventory and self._comparison.added_by(key) is not None
 
-    def _lacks_label(self, table: Table, column: Column) -> bool:
-        labels = self._release.types[column.base_oid][1]
-        return any(Key("enum label", str(table), f"{column.name} {x}") not in self._comparison.live for x in labels)
+    def _changed_enums(self, tables: Iterable[Table]) -> set[int]:
+        """Those that no live column has, or has with all their labels."""
+        live, types = self._comparison.live, self._release.types
+        whole: dict[int, bool] = {}
+        for table in tables:
+            for name, column in table.columns.items():
+                if Key("column", str(table), name) in live:
+                    labels = (Key("enum label", str(table), f"{name} {x}") for x in types[column.base_oid][1])
+                    whole[column.base_oid] = whole.get(column.base_oid, True) and all(key in live for key in labels)
+        return {oid for oid, (_, labels) in types.items() if labels and not whole.get(oid)}
 
     def _as_text(self, expression: str) -> str:
         for oid in self._changed:

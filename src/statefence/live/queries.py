@@ -23,7 +23,8 @@ _SIDE_EFFECTS = re.compile(
 )
 # A first column of another type, such as an age, may differ between two looks at one row.
 _IDENTITY = """
-case when pg_typeof(first) = any('{int2,int4,int8,text,varchar,uuid}') then md5(coalesce(first::text, '')) else '' end
+case when pg_typeof(first) = any('{int2,int4,int8,text,varchar,uuid}'::regtype[])
+     then md5(coalesce(first::text, '')) else '' end
 """
 
 

@@ -53,6 +53,8 @@ class RowRule(Rule):
 
 class UnknownState(RowRule):
     def broken(self, stored: Stored) -> str:
+        if not stored.spec.states:
+            raise stored.spec.error("The spec is a draft that lists no states. List them.", "states")
         return f"not ({stored.in_states(stored.spec.stored)})"
 
 
