@@ -18,12 +18,13 @@ from statefence.steps.attempt import Attempt, Record, Situation, When
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect, absorb, restate
 from statefence.steps.lifecycle import Lifecycle
+from statefence.steps.repeats import Repeats, finishes
 from statefence.steps.stage import Stage
 from statefence.steps.step import Fresh, Send, Unrunnable
 from statefence.steps.system import System
 from statefence.steps.watch import Watch
 from statefence.steps.witness import Sight, Witness
-from statefence.steps.world import Memento, Row, World
+from statefence.steps.world import Memento, World
 from statefence.suite.errors import CannotRun, unknown
 from statefence.suite.findings import Finding
 from statefence.suite.load import Suite
@@ -35,8 +36,7 @@ MAX_SEED_ROWS = 100_000
 class Checkpoint:
     snapshot: Snapshot
     world: Memento
-    last: Send | None
-    made: dict[Send, list[Row]]
+    repeats: Repeats
     reported: frozenset[Hashable]
 
 
@@ -64,14 +64,12 @@ class Executor:
         self._witness = Witness(conn, self.channel, self.watch)
         self.steps = 0
         """How many events have been sent and judged."""
-        self.last: Send | None = None
-        """The event that applied last, if nothing has changed since."""
+        self.repeats = Repeats()
         self.previous: Attempt | None = None
         """The event of the last step, if it had just one."""
         self.raced = False
         """Whether events have overlapped, or been interrupted, since the last reset."""
         self.actor_channel = cache(lambda _number: self._open_channel())
-        self._made: dict[Send, list[Row]] = {}
         self._already_broken = self.watch.standing(row for each in self._scans for row in self.world.rows(each))
         self._reported_at_start = frozenset(self.watch.reported)
 
@@ -100,17 +98,17 @@ class Executor:
     def reset(self, *, thorough: bool = False) -> None:
         self._go_back(START, thorough=thorough)
         self.world.reset()
-        self.last, self._made, self.watch.reported = None, {}, set(self._reported_at_start)
+        self.repeats, self.watch.reported = Repeats(), set(self._reported_at_start)
 
     def save(self) -> Checkpoint:
         reported = frozenset(self.watch.reported)
-        return Checkpoint(self.tables.save(), self.world.save(), self.last, dict(self._made), reported)
+        return Checkpoint(self.tables.save(), self.world.save(), self.repeats, reported)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """Quicker than sending the steps again, though what code keeps outside the database does not follow."""
         self._go_back(checkpoint.snapshot)
         self.world.restore(checkpoint.world)
-        self.last, self._made, self.watch.reported = checkpoint.last, dict(checkpoint.made), set(checkpoint.reported)
+        self.repeats, self.watch.reported = checkpoint.repeats, set(checkpoint.reported)
 
     def send(self, send: Send, record: Record) -> Attempt:
         attempt = self.begin(send, alone=True)
@@ -132,7 +130,7 @@ class Executor:
         for kept in self.world.handles.values():
             for handle in kept:
                 handles.age(handle, distance)
-        self.last = None
+        self.repeats = self.repeats.interrupted()
         record.entries.append(None)
         self.file(record, self.watch.after(Effect(effect.changes), None))
 
@@ -150,7 +148,7 @@ class Executor:
     def catch_up(self, record: Record) -> None:
         """Judges what was written outside any event, as far as it can be without one."""
         if changes := self.drain():
-            effect, self.last = self.absorb(changes), None
+            effect, self.repeats = self.absorb(changes), self.repeats.interrupted()
             self.file(record, [*oracle.edges(effect.moves.values(), None), *self.watch.after(effect, None)])
 
     def file(self, record: Record, findings: Iterable[Finding]) -> None:
@@ -174,24 +172,13 @@ class Executor:
         reused = bool(action.fresh_args) and any(type(v) is Fresh and v.number <= world.fresh for _, v in send.args)
         attempt = Attempt(send, action, row, handle, action.parameters(send, row, handle, world), reuses_fresh=reused)
         stale = handle is not None and not handle.current
-        repeat = action.idempotent and self.is_repeat(attempt, self.last)
+        repeat = self.repeats.include(attempt)
         when = True if alone and self._witness.asks_on_the_way(action) else self.when(attempt)
         attempt.situation = Situation(row.state if row else None, when, stale, repeat)
         return attempt
 
     def when(self, attempt: Attempt) -> When:
         return self._witness.when(attempt)
-
-    def is_repeat(self, attempt: Attempt, last: Send | None) -> bool:
-        """Listed values come round again in new requests, so those repeat one only while its row has not moved."""
-        action, made = attempt.action, self._made.get(attempt.send)
-        if action.kind in ("names", "creates") and attempt.send == last:
-            return True
-        if made is None:
-            return False
-        return all(row.exists and (action.fresh_args or not row.edges) for row in made) and bool(
-            made or action.fresh_args
-        )
 
     def examine(self, attempt: Attempt) -> None:
         """Works out what an event that has ended did."""
@@ -203,20 +190,19 @@ class Executor:
             # Only an idempotent event promises to take a value twice that was meant to be new.
             attempt.outcome = replace(attempt.outcome, status="conflict")
         handles.find_own_rows(attempt, self.world)
+        if attempt.situation.repeat and attempt.wrote and self.previous and finishes(attempt, self.previous):
+            attempt.situation = attempt.situation._replace(repeat=False)
         condition = attempt.action.condition
         if condition and condition.of == "new row":
             attempt.situation = attempt.situation._replace(when=self.when(attempt))
 
     def conclude(self, attempt: Attempt) -> None:
         """Keeps what later steps need to know of a judged event."""
-        action = attempt.action
         attempt.applied = oracle.applied(attempt, attempt.situation)
         if attempt.returned or attempt.superseded:
             handles.update_handles(attempt, self.world, self.clock.columns)
         if attempt.wrote:
-            self.last = attempt.send if attempt.outcome.status == "ok" or attempt.own else None
-            if action.idempotent and self.last and action.kind in ("creates", "rowless"):
-                self._made[attempt.send] = [move.row for move in attempt.own]
+            self.repeats = self.repeats.after(attempt)
 
     def drain(self) -> list[Change]:
         return changelog.changes(self.channel.run(DRAIN)[0])

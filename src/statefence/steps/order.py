@@ -149,7 +149,7 @@ class Timeline:
             return None
 
     def _situations(self, order: Sequence[int], *, rewind: bool = False) -> dict[int, Situation]:
-        states, last, situations = dict(self._start), self._executor.last, {}
+        states, repeats, situations = dict(self._start), self._executor.repeats, {}
         for position, actor in enumerate(order):
             attempt, earlier = self._attempts[actor], order[:position]
             before = attempt.situation
@@ -160,10 +160,10 @@ class Timeline:
             writers = frozenset(
                 other for other in (*earlier, *[actor] * _about_new_row(attempt)) if other in self._writers
             )
-            repeat = attempt.action.idempotent and self._executor.is_repeat(attempt, last)
+            repeat = repeats.include(attempt)
             situations[actor] = Situation(state, self._when(actor, writers, strictly=rewind), stale, repeat)
             states |= {move.row: move.after for move in attempt.effect.moves.values() if move.edges or not move.before}
-            last = attempt.send if attempt.wrote else last
+            repeats = repeats.after(attempt) if attempt.wrote else repeats
         return situations
 
     def _when(self, actor: int, writers: frozenset[int], *, strictly: bool) -> When:

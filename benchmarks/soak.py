@@ -1,0 +1,35 @@
+"""A long nightly run of the reference suite: its speed, memory and disk, minute by minute.
+
+python benchmarks/soak.py [MINUTES]
+"""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import gettempdir
+
+import psutil
+
+from statefence import load_suite
+from statefence.engine.night import night
+from statefence.suite.findings import Note
+
+
+def sizes():
+    memory = disk = 0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            memory += process.memory_full_info().pss
+            if "-D" in (command := process.cmdline()):
+                for path in Path(gettempdir(), command[command.index("-D") + 1]).rglob("*"):
+                    with suppress(OSError):
+                        disk += path.stat().st_size
+    return f"{memory / 1e6:.0f} MB of memory, {disk / 1e6:.0f} MB of disk"
+
+
+if __name__ == "__main__":
+    for event in night(load_suite(Path(__file__).parents[1], postgres="local"), f"{[*sys.argv, 30][1]}m"):
+        if isinstance(event, Note):
+            print(event.text, sizes(), flush=True)
+    print(event.verdict, event.error or "", *(f"{finding.rule} {finding.message}" for finding in event.findings))
+    sys.exit(event.exit_status)

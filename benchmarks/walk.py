@@ -1,0 +1,106 @@
+"""The walk beside a hand-written Hypothesis machine, on one server: steps a second, time to a bug, two workers.
+
+python benchmarks/walk.py [rate] [bugs] [workers] [shapes]
+"""
+
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+import suites
+from peer import Peer
+
+from statefence import check, load_suite
+from statefence.engine.night import night
+from statefence.postgres.providers import open_server
+from statefence.postgres.template import build_template
+from statefence.walk import draws
+
+SEEDS = range(1, 6)
+PEER_GIVES_UP = 20
+JOB, STEP = "specs/job.toml", "specs/step.toml"
+BUGS = {
+    "finish ignores its lease": (JOB, " and epoch = :epoch", ""),
+    "finish leaves steps open": (JOB, "'finished' where job_id = :id", "'finished' where false"),
+    "cancel closes every job's steps": (JOB, ":reason where job_id = :id and", ":reason where"),
+    "measure succeeds twice": (STEP, "and state = 'open'", "and state <> 'withheld'"),
+    "the pool is one too large": ("specs/permit.toml", "< 2", "<= 2"),
+    "the fourth reap fails": (
+        JOB,
+        "'queued', leased_until = null",
+        "'queued', leased_until = case when epoch > 3 then now() end",
+    ),
+    "the fourth claim keeps the epoch": (JOB, "epoch = epoch + 1", "epoch = least(epoch + 1, 3)"),
+}
+
+
+def ours(suite, **options):
+    *_, finished = check(suite, only=["walk"], workers=1, **options)
+    assert finished.error is None, finished.error
+    return finished
+
+
+def theirs(server, suite, seed, seconds):
+    database = build_template(server, suite)
+    with database.connect() as conn, draws.contained():
+        peer = Peer(suite, conn)
+        found = peer.run(seed, seconds)
+    server.drop(database)
+    return found, peer.steps
+
+
+def rate(server, folder):
+    for build, target in ((suites.jobs, 2), (suites.three, 3)):
+        suite, rates = load_suite(build(folder / build.__name__), postgres=server.url), []
+        for seed in range(1, 4):
+            coverage = ours(suite, seed=seed).coverage
+            found, steps = theirs(server, suite, seed, 3)
+            assert found is None
+            rates.append((coverage.steps / coverage.seconds, steps / 3))
+        we, they = map(median, zip(*rates, strict=True))
+        print(f"steps/s, {len(suite.specs)} lifecycles: {we:,.0f}; peer {they:,.0f}; {we / they:.2f}x (goal {target}x)")
+
+
+def bugs(server, folder):
+    sums = [0.0, 0.0]
+    for number, (name, bug) in enumerate(BUGS.items()):
+        suite = load_suite(suites.plant(suites.three(folder / f"bug{number}"), *bug), postgres=server.url)
+        runs = [ours(suite, seed=seed, fail_fast=True) for seed in SEEDS]
+        assert all(run.findings for run in runs), name
+        we = median(run.coverage.seconds for run in runs)
+        times = []
+        # Once three of five have run out of time, the median is known.
+        while len(times) < len(SEEDS) and times.count(PEER_GIVES_UP) < 3:
+            times.append(theirs(server, suite, SEEDS[len(times)], PEER_GIVES_UP)[0] or PEER_GIVES_UP)
+        they = sorted(times)[-3]
+        sums = [sums[0] + we, sums[1] + they]
+        print(f"  {name:34} {we:6.2f} s; peer {'over ' * (they == PEER_GIVES_UP)}{they:.2f} s", flush=True)
+    print(f"time to the bugs: {sums[0]:.1f} s; peer {sums[1]:.1f} s; {sums[0] / sums[1]:.3f} of it (goal 0.1)")
+
+
+def workers(server, folder):
+    suite, rates = load_suite(suites.three(folder / "workers"), postgres=server.url), []
+    for count in (1, 2):
+        psutil.cpu_percent()
+        *_, finished = night(suite, "12s", only=["walk"], workers=count, seed=1)
+        rates.append(finished.coverage.steps / 12)
+        print(f"  {count} of them: {rates[-1]:,.0f} steps/s, with the machine {psutil.cpu_percent():.0f}% busy")
+    print(f"two workers over one: {rates[1] / rates[0]:.2f}x (goal 1.7x)")
+
+
+def shapes(server, folder):
+    for build in (suites.called, suites.fifty):
+        began = time.perf_counter()
+        coverage = ours(load_suite(build(folder / build.__name__), postgres=server.url), seed=1).coverage
+        whole = time.perf_counter() - began
+        print(f"{build.__doc__.rstrip('.')}: {coverage.steps / coverage.seconds:,.0f} steps/s, {whole:.1f} s in all")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (rate, bugs, workers, shapes)}
+    with open_server("local", "") as started, TemporaryDirectory() as scratch:
+        for wanted in sys.argv[1:] or parts:
+            parts[wanted](started, Path(scratch))

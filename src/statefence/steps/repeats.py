@@ -1,0 +1,57 @@
+"""Tells a repeat of an idempotent request, which must change nothing, from a new request that looks the same."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from statefence.steps.attempt import Attempt
+from statefence.steps.step import Send
+from statefence.steps.world import Row
+
+
+@dataclass(frozen=True, slots=True)
+class Repeats:
+    last: Send | None = None
+    """The event that had an effect last, if nothing has changed since."""
+    made: Mapping[Send, list[Row]] = field(default_factory=dict)
+    """The requests that name no row and have had their effect, each with the rows that it created."""
+
+    def include(self, attempt: Attempt) -> bool:
+        """Listed values come round again in new requests, so those repeat one only while its row has not moved."""
+        action = attempt.action
+        if not action.idempotent:
+            return False
+        if action.kind in ("names", "creates") and attempt.send == self.last:
+            return True
+        if (rows := self.made.get(attempt.send)) is None:
+            return False
+        if action.fresh_args:
+            return all(row.exists for row in rows)
+        return bool(rows) and all(row.exists and not row.edges for row in rows)
+
+    def after(self, attempt: Attempt) -> "Repeats":
+        """`attempt` has changed something."""
+        action = attempt.action
+        if not action.idempotent or not (attempt.outcome.status == "ok" or attempt.own):
+            return self.interrupted()
+        if action.kind in ("creates", "rowless"):
+            return Repeats(attempt.send, {**self.made, attempt.send: [move.row for move in attempt.own]})
+        return Repeats(attempt.send, self.made)
+
+    def interrupted(self) -> "Repeats":
+        return self if self.last is None else Repeats(None, self.made)
+
+
+def finishes(retry: Attempt, first: Attempt) -> bool:
+    """Whether a retry did the rest of what a fault had cut short, as opposed to doing the same again."""
+    if first.send != retry.send or first.outcome.status != "fault":
+        return False
+    return not retry.own if retry.action.kind == "creates" else not _columns(retry) <= _columns(first)
+
+
+def _columns(attempt: Attempt) -> set[tuple[int, str]]:
+    return {
+        (change.table, column)
+        for change in attempt.effect.changes
+        for column, value in (change.new or change.old or [{}])[0].items()
+        if change.table in attempt.wrote and not (change.old and change.new and change.old[0][column] == value)
+    }
