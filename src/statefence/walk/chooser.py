@@ -40,6 +40,7 @@ class Chooser:
             self._actions = cast.actions_of(cast.with_needs(guests) | cast.names)
         self._focus = cast.focus
         self._haste = random.choice((1.0, 0.3, 0.05, 0.01))
+        self._fuss = random.choice((1.0, 1.0, 0.1))
         self._crowd = random.choice((1, 1, 2, 2, 3, 5))
         self._mischief = random.choice((0.02, 0.05, 0.2))
         self._staleness = random.choice((0.1, 0.3, 0.5))
@@ -119,7 +120,9 @@ class Chooser:
         if action.kind == "creates":
             return max(favour, 1) * 2
         ends = action.lifecycle and action.targets and action.targets <= action.lifecycle.terminal
-        return favour * variety * (1 if within else support) * (self._haste if ends else 1)
+        # A sweep that ends rows mostly finds none, and is worth asking however long the walk lets them live.
+        pace = max(self._haste, 0.3 * (action.kind == "picks")) if ends else 1 if action.targets else self._fuss
+        return favour * variety * (1 if within else support) * pace
 
     def _candidates(self, action: Action) -> list[Row]:
         rows = self._world.playing(action.lifecycle)

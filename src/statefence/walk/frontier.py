@@ -15,14 +15,14 @@ from statefence.walk.explorer import Explorer
 from statefence.walk.start import Start
 
 KINDS = ("state", "family", "count", "shape", "around")
-"""They take turns, so that none uses up the budget."""
+"""They take turns, each counted column for itself, so that none uses up the budget."""
 SUPPORTING_VARIANTS = 2
 
 
 class Frontier:
     def __init__(self, explorer: Explorer) -> None:
         self._explorer = explorer
-        self._queues: dict[Hashable, list[tuple[int, int, Way, Start | None]]] = {kind: [] for kind in KINDS}
+        self._queues: dict[Feature, list[tuple[int, int, Way, Start | None]]] = {(kind,): [] for kind in KINDS}
         self._numbers = count()
         self._known = 0
         self._expanded: set[object] = set()
@@ -32,13 +32,13 @@ class Frontier:
         explorer = self._explorer
         self._take_news(here=False)
         while any(self._queues.values()):
-            for kind, queue in self._queues.items():
+            for (kind, *_), queue in list(self._queues.items()):
                 if explorer.hung or explorer.steps >= until:
                     return
                 while queue and queue[0][2].steps in self._expanded:
                     heappop(queue)
                 if queue:
-                    self._expand(*heappop(queue)[2:], widely=kind in ("state", "around"))
+                    self._expand(*heappop(queue)[2:], kind=kind)
             yield from explorer.results()
 
     def _take_news(self, *, here: bool) -> None:
@@ -52,16 +52,17 @@ class Frontier:
         self._known = len(ways)
         start = Start.here(self._explorer) if here and news else None
         for feature, way in news:
-            heappush(self._queues[feature[0]], (_priority(feature, way), next(self._numbers), way, start))
+            queue = self._queues.setdefault(feature[: 3 if feature[0] == "count" else 1], [])
+            heappush(queue, (_priority(feature, way), next(self._numbers), way, start))
 
-    def _expand(self, way: Way, start: Start | None, *, widely: bool) -> None:
+    def _expand(self, way: Way, start: Start | None, *, kind: Hashable) -> None:
         explorer = self._explorer
         self._expanded.add(way.steps)
         if (start := start or Start.reach(explorer, way.steps)) is None:
             return
         self._take_news(here=False)
         start.resume()
-        sends = self._sends(way, start, widely=widely)
+        sends = self._sends(way, start, kind)
         waiting = [send for send in sends if not self._try(start, send)]
         actions = explorer.executor.system.actions
         timed = [send for send in waiting if actions[send.event].kind != "names" or actions[send.event].condition]
@@ -71,7 +72,8 @@ class Frontier:
             for send in timed:
                 self._try(lapsed, send)
 
-    def _sends(self, way: Way, start: Start, *, widely: bool) -> list[Send]:
+    def _sends(self, way: Way, start: Start, kind: Hashable) -> list[Send]:
+        widely = kind in ("state", "around")
         world, cast = self._explorer.world, self._explorer.cast
         sends: list[Send] = []
         if way.row in start.refs and way.row:
@@ -81,7 +83,8 @@ class Frontier:
             if action.kind == "creates" and len(rows) >= (2 if widely and action.spec.name in cast.focus else 1):
                 continue
             allowed = allowed_sends(action, rows, world)
-            sends += allowed if action.spec.name in cast.focus else islice(allowed, SUPPORTING_VARIANTS * widely)
+            own_variants = 1 if kind == "count" else None
+            sends += islice(allowed, own_variants if action.spec.name in cast.focus else SUPPORTING_VARIANTS * widely)
         return sends
 
     def _try(self, start: Start, send: Send) -> bool:
