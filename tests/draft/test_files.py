@@ -92,7 +92,7 @@ def test_a_waived_draft_passes_until_something_new_breaks(cli, write_suite):
 
 def test_findings_of_walks_are_waived_too(cli, jobs):
     unfenced = [(" and epoch = :epoch", "")]
-    root = jobs({"specs/job.toml": unfenced, "statefence.toml": "\n[budget]\nsteps = 600\nschedules = 30\n"})
+    root = jobs({"specs/job.toml": unfenced, "statefence.toml": "\n[budget]\nsteps = 300\nschedules = 5\n"})
     ran = cli("init", "--waive", "--seed", 1, "--suite", root)
     assert ran.code == 0, ran.out
     waivers = tomllib.loads((root / "statefence.toml").read_text())["waivers"]

@@ -1,6 +1,7 @@
 """The text of a drafted spec."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from statefence.draft import toml
@@ -91,7 +92,8 @@ def table_name(catalog: Catalog, table: Table) -> str:
 
 def plain_name(text: str) -> str:
     """Fit for a file, a lifecycle or an event."""
-    return re.sub(r"\W+", "_", text).strip("_").lower() or "unnamed"
+    encoding = sys.getfilesystemencoding()
+    return re.sub(r"\W+", "_", text.encode(encoding, "replace").decode(encoding)).strip("_").lower() or "unnamed"
 
 
 def free_name(wanted: str, taken: set[str]) -> str:

@@ -34,8 +34,8 @@ def migrate_command(given: str, root: Path) -> str:
     here = Path.cwd().resolve()
     names = [name for word in re.findall(r"[\w./-]+", given) for name in (word, f"{word.replace('.', '/')}.py")]
     names_files_here = any(os.path.lexists(name) and not os.path.lexists(root / name) for name in names)
-    new_subfolder = here in root.parents and not any(root.iterdir())
-    return f"cd {shlex.quote(relpath(here, root))} && {given}" if names_files_here or new_subfolder else given
+    nothing_there = here != root and not any(root.iterdir())
+    return f"cd {shlex.quote(relpath(here, root))} && {given}" if names_files_here or nothing_there else given
 
 
 def _exists(pattern: Path) -> bool:
