@@ -41,7 +41,7 @@ Write(e) == /\ Holds(e) /\ ~lapsed
             /\ outputs' = outputs \cup {e}
             /\ UNCHANGED <<state, epoch, retries, due, lapsed, endedBy>>
 
-End(e) == /\ state = "LEASED" /\ (Fenced => e = epoch)
+End(e) == /\ state = "LEASED" /\ e \in Holders /\ (Fenced => e = epoch)
           /\ state' = "ENDED" /\ lapsed' = FALSE /\ endedBy' = e
           /\ UNCHANGED <<epoch, retries, due, outputs>>
 
@@ -62,8 +62,7 @@ GiveUp == /\ lapsed /\ retries = MaxRetries
           /\ UNCHANGED <<epoch, retries, due, outputs, endedBy>>
 
 Next == \/ Claim \/ TimePasses \/ Reap \/ GiveUp
-        \/ \E e \in 1..MaxRetries + 1 : Renew(e) \/ Write(e) \/ Requeue(e)
-        \/ \E e \in Holders : End(e)
+        \/ \E e \in 1..MaxRetries + 1 : Renew(e) \/ Write(e) \/ Requeue(e) \/ End(e)
 
 (* Fairness. WF says: an action that stays enabled is taken in the end. Time,
    claims and the reaper are fair. Holders are not, since they may die. *)

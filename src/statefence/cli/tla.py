@@ -29,10 +29,11 @@ def tla(
         _install()
         return
     from statefence.engine import tla as engine
+    from statefence.suite.load import load_suite
 
     options.report(
         lambda: engine.tla(
-            engine.load(suite, postgres),
+            load_suite(suite, postgres=postgres, needs_specs=False),
             models or (),
             seconds=timeout,
             megabytes=memory,

@@ -11,6 +11,8 @@ from io import StringIO
 from pathlib import Path
 from time import perf_counter
 
+import psycopg
+
 from statefence.engine.events import Event
 from statefence.engine.run import Phase, Plan, Run
 from statefence.engine.setup import Setup
@@ -19,8 +21,7 @@ from statefence.steps.executor import Executor
 from statefence.suite.coverage import Coverage
 from statefence.suite.errors import CannotRun, SuiteError, unknown
 from statefence.suite.findings import Finding, Note, Progress, Result, Table, Undecided
-from statefence.suite.load import Suite, load_suite
-from statefence.suite.settings import Settings, find_suite, settings_in
+from statefence.suite.load import Suite
 from statefence.tla.conformance import Conformance, Replayed, refute
 from statefence.tla.drive import Drive
 from statefence.tla.graph import Graph, load_graph
@@ -40,15 +41,6 @@ class Checked:
     output: Output
     problem: Finding | Undecided | None
     graph: Graph | Undecided | None = None
-
-
-def load(folder: Path | None, postgres: str | None) -> Suite:
-    """Models without a mapping need no spec, so here a suite may have none."""
-    root = find_suite(Path.cwd()) if folder is None else folder.resolve()
-    if any((root / "specs").rglob("*.toml")) or not (found := settings_in(root)):
-        return load_suite(folder, postgres=postgres)
-    file, key = found
-    return Suite(root, file.parse(Settings, *key), {}, (), file, key)
 
 
 def tla(
@@ -161,6 +153,10 @@ class _Code:
                 replayed = refute(drive) if model.expects else Conformance(drive).run()
             except SuiteError as error:
                 replayed = Replayed("not replayed", [Undecided(model.name, error.problem, error.place)])
+            except psycopg.OperationalError as error:
+                raise CannotRun(
+                    f"The scratch database stopped answering: {executor.database.redact(str(error))}"
+                ) from None
         if replayed.trace and self._traces:
             _save(self._traces / f"{model.name}.json", replayed.trace)
         coverage = Coverage(steps=executor.steps - steps, seconds=perf_counter() - began)

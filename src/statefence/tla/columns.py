@@ -14,7 +14,10 @@ def value_of(rows: Sequence[tuple[Any, ...]], like: Value) -> Value:
     if isinstance(like, Function) and rows and len(rows[0]) > 1:
         keys, values = _any_of([key for key, _ in like.pairs]), dict(like.pairs)
         pairs = [(_cell(row[0], keys), row[1] if len(row) == 2 else list(row[1:])) for row in rows]
-        return Function(frozenset((key, _cell(value, values.get(key))) for key, value in pairs))
+        if len(dict(pairs)) == len(pairs):
+            return Function(frozenset((key, _cell(value, values.get(key))) for key, value in pairs))
+    if isinstance(like, Function) and not like.is_sequence and len(cells) == 1 and isinstance(cells[0], dict):
+        return _cell(cells[0], like)
     return _cell(cells, like)
 
 

@@ -68,7 +68,9 @@ class Conformance:
             for move in moves:
                 if isinstance(move, Call):
                     self._drive.try_disabled(move, state)
-                elif self._drive.take(move) != (state := move.target):
+                elif self._drive.take(move) == move:
+                    state = move.target
+                else:
                     break
         except Broken as broken:
             return broken.finding
@@ -121,7 +123,7 @@ def _parting(drive: Drive, path: Sequence[Transition]) -> str | None:
     for done, transition in enumerate(path, 1):
         before = len(drive.history)
         try:
-            if drive.take(transition) == transition.target:
+            if drive.take(transition) == transition:
                 continue
         except Broken as broken:
             if not broken.finding.rule.startswith("tla/"):

@@ -56,10 +56,10 @@ class Drive:
             raise self._broken("state-differs", None, message, self._differences(self.graph.initial[0], rows))
         return states
 
-    def take(self, transition: Transition) -> int | None:
-        """The state that the code came to, or None beyond the model's bound.
+    def take(self, transition: Transition) -> Transition | None:
+        """The transition that the code took, or None beyond the model's bound.
 
-        That need not be the target: where one event stands for several transitions, the code chooses.
+        It need not be the one asked for: where one event stands for several transitions, the code chooses.
         """
         calls = self.graph.states[transition.source].calls
         call = calls[transition.label]
@@ -77,10 +77,10 @@ class Drive:
                 message = f"The model allows {call.label}, but the code refused {attempt.action.short}."
                 raise self._broken("not-applied", call, message)
         rows, labels = self._observe(), {other.label for other in alike}
-        others = [each.target for each in self.graph.leaving(transition.source) if each.label in labels]
-        for target in [transition.target] * (call in alike) + others:
-            if not self._differences(target, rows):
-                return target
+        for each in (transition, *self.graph.leaving(transition.source)):
+            if each.label in labels and not self._differences(each.target, rows):
+                self.moves[-1] = each
+                return each
         if any(other.leaves_bound for other in alike):
             return None
         message = f"After {call.label}, the database differs from the model."
@@ -131,7 +131,7 @@ class Drive:
         self.waived += record.waived
         for finding in record.findings:
             trace = self.trace(finding.rule, finding.lifecycle, finding.message)
-            raise Broken(replace(self.told(finding), unsaved_trace=trace))
+            raise Broken(replace(self.told(finding), trace_text=trace))
         return record.attempts[0] if isinstance(step, Send) else None
 
     def _observe(self) -> Rows:

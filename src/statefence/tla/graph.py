@@ -7,6 +7,7 @@ a CONSTRAINT cut off. So a generated module, which extends the model, prints eac
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -74,7 +75,8 @@ class Graph:
         ends = [path for end, path in paths.items() if self.states[end].broken]
         if not ends:
             return None
-        return [Transition(a, b, str(next(iter(self.edges[a][b])))) for a, b in nx.utils.pairwise(min(ends, key=len))]
+        shortest = min(ends, key=len)
+        return [Transition(a, b, str(next(iter(self.edges[a][b])))) for a, b in pairwise(shortest)]
 
 
 def load_graph(model: Model, mapping: Mapping, tlc: Tlc) -> Graph:

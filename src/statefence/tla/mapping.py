@@ -47,7 +47,7 @@ class Trigger(Model):
     @property
     def expressions(self) -> dict[Key, str]:
         """What TLC works out in each state."""
-        numbers = {(key,): value for key in ("row", "handle") if isinstance(value := getattr(self, key), str)}
+        numbers: dict[Key, str] = {(k,): v for k in ("row", "handle") if isinstance(v := getattr(self, k), str)}
         given = self.args.items()
         return {**numbers, **{("args", k): str(v["tla"]) for k, v in given if isinstance(v, dict) and [*v] == ["tla"]}}
 

@@ -1,12 +1,14 @@
 """Reads what TLC printed under `-tool`. Its message numbers stay the same between releases, unlike its wording."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-_START = re.compile(r"@!@!@STARTMSG (-?\d+):(\d+) @!@!@\n")
+_MESSAGE = re.compile(r"@!@!@STARTMSG (-?\d+):(\d+) @!@!@\n(.*?)@!@!@ENDMSG \1 ", re.DOTALL)
+_MARK = re.compile(r"@!@!@(?:START|END)MSG \S+ @!@!@\n?")
 _PARSER_CHATTER = re.compile(r"^(@!@!@|Parsing file|Semantic processing|Linting of|Starting SANY|Picked up ).*", re.M)
 _COUNTS = re.compile(r"([\d,]+) distinct states? (?:found|generated)")
 _ACTION_COUNT = re.compile(r"<(\S+?)(?:\(.*\))? line \d+,.* of module \S+?(?: \((\d+) \d+ \d+ \d+\))?>: \d+:(\d+)")
@@ -59,12 +61,9 @@ class Output:
 
     @cached_property
     def messages(self) -> list[Message]:
-        """An error's text may hold another message, which then counts by itself."""
-        _, *parts = _START.split(self.text)
-        return [
-            Message(int(code), int(severity), body.partition("@!@!@ENDMSG")[0].strip())
-            for code, severity, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-        ]
+        """An error may quote another message, which is then part of its text."""
+        found = _MESSAGE.findall(self.text)
+        return [Message(int(code), int(severity), _MARK.sub("", text).strip()) for code, severity, text in found]
 
     def texts(self, *codes: int) -> list[str]:
         return [message.text for message in self.messages if message.code in codes]
@@ -106,9 +105,9 @@ class Output:
     @property
     def never_enabled(self) -> list[str]:
         """Actions that made no step. One without a name of its own is known by its line."""
-        steps: dict[str, int] = {}
+        steps: Counter[str] = Counter()
         for name, line, count in _ACTION_COUNT.findall("\n".join(self.texts(Code.ACTION_COVERAGE))):
-            steps[key] = steps.get(key := f"{name} (line {line})" if line else name, 0) + int(count)
+            steps[f"{name} (line {line})" if line else name] += int(count)
         enabled = {key.partition(" ")[0] for key, count in steps.items() if count}
         return [key for key, count in steps.items() if not count and key not in enabled]
 

@@ -52,29 +52,32 @@ class Tour:
             state = last.source
         return way[::-1]
 
-    def path(self, goal: int, visit: Callable[[int], None], take: Callable[[Transition], int | None]) -> None:
-        """Goes from the start through `goal`. `take` makes a transition, and says where it led. Both may raise."""
+    def path(self, goal: int, visit: Callable[[int], None], take: Callable[[Transition], Transition | None]) -> None:
+        """Goes from the start through `goal`. `take` tries a transition, and says which was taken. Both may raise."""
         self._detours[goal] += 1
         for transition in self.way_to(goal):
             visit(transition.source)
-            if take(transition) != transition.target:
+            if take(transition) != transition:
                 return
         self._detours[goal] -= 1
-        visit(goal)
-        self._visited.add(goal)
-        state, length = goal, 0
-        while length < PATH_LENGTH and (ahead := self._ahead(state)):
-            for transition in ahead:
-                length += 1
-                if transition in self._untried[state]:
-                    self._untried[state].remove(transition)
-                if take(transition) != transition.target:
-                    return
-                self.taken.add(transition)
-                self._known.add_edge(state, transition.target, transition=transition)
-                self._reach(transition.target, self._arrivals[state][0] + 1, transition)
-                visit(state := transition.target)
-                self._visited.add(state)
+        state = goal
+        for _ in range(PATH_LENGTH):
+            visit(state)
+            self._visited.add(state)
+            if (wanted := self._next(state)) is None:
+                return
+            self._cross_off(wanted)
+            if (taken := take(wanted)) is None:
+                return
+            self._cross_off(taken)
+            self.taken.add(taken)
+            self._known.add_edge(state, taken.target, transition=taken)
+            self._reach(taken.target, self._arrivals[state][0] + 1, taken)
+            state = taken.target
+
+    def _cross_off(self, transition: Transition) -> None:
+        if transition in self._untried[transition.source]:
+            self._untried[transition.source].remove(transition)
 
     def _reach(self, state: int, length: int, by: Transition | None) -> None:
         if state not in self._untried:
@@ -87,13 +90,13 @@ class Tour:
         if state not in self._arrivals or length < self._arrivals[state][0]:
             self._arrivals[state] = length, by
 
-    def _ahead(self, state: int) -> list[Transition]:
-        """The way to the nearest untried transition, and that transition."""
+    def _next(self, state: int) -> Transition | None:
+        """An untried transition, or the first on the way to the nearest one."""
         if self._untried[state]:
-            return self._untried[state][:1]
-        ways: dict[int, list[Transition]] = {state: []}
+            return self._untried[state][0]
+        firsts: dict[int, Transition] = {}
         for source, target in islice(nx.bfs_edges(self._known, state), NEAR):
-            ways[target] = [*ways[source], self._known[source][target]["transition"]]
+            firsts[target] = firsts.get(source) or self._known[source][target]["transition"]
             if self._untried[target]:
-                return [*ways[target], self._untried[target][0]]
-        return []
+                return firsts[target]
+        return None

@@ -44,7 +44,7 @@ Value = bool | int | str | frozenset[Any] | Function | None
 def parse(text: str) -> Value:
     """Raises ValueError on what is no finite value, such as `Nat`."""
     reader = Reader(text, 0)
-    value = reader.value()
+    value: Value = reader.value()
     if text[reader.position :].strip():
         raise ValueError(text)
     return value

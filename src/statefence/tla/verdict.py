@@ -14,13 +14,15 @@ LINES_SHOWN = 14
 _NAMED = re.compile(r"(?:Invariant|[Pp]roperty) (.+?) (?:is|was) violated", re.DOTALL)
 _LOCATION = re.compile(r"line (\d+), col \d+ to line \d+, col \d+ of module (\w+)|Line (\d+), column .* in (\w+)")
 _ASSERTION = re.compile(r"The first argument of Assert evaluated to FALSE; the second argument was:\s*(.*)")
+_PREAMBLE = re.compile(r"TLC threw an unexpected exception.*?The exception was a \S+\s*:", re.DOTALL)
 _SMALLER = "Make the constants smaller or bound the model with a CONSTRAINT"
 _MEND_STEPS = "Mend the action that should not have been possible, or the property if it asks too much."
+_MEND_START = "Mend Init, or the property if it asks too much."
 _VIOLATIONS = {
     Code.INVARIANT: ("invariant", "The invariant {} is violated.", _MEND_STEPS),
-    Code.INVARIANT_AT_START: ("invariant", "The invariant {} is violated by an initial state.", "Mend either."),
+    Code.INVARIANT_AT_START: ("invariant", "The invariant {} is violated by an initial state.", _MEND_START),
     Code.ACTION_PROPERTY: ("property", "The last step violates the property {}.", _MEND_STEPS),
-    Code.PROPERTY_AT_START: ("property", "The property {} is violated by an initial state.", "Mend either."),
+    Code.PROPERTY_AT_START: ("property", "The property {} is violated by an initial state.", _MEND_START),
     Code.TEMPORAL_PROPERTY: (
         "liveness",
         "This endless behaviour violates the temporal property {}.",
@@ -38,7 +40,8 @@ _VIOLATIONS = {
 def judge(model: Model, output: Output, tlc: Tlc) -> Finding | Undecided | None:
     """None if the model did what was expected of it."""
     if finding := violation(model, output):
-        return None if finding.rule == "tla/invariant" and finding.invariant == model.expects else finding
+        expected = model.expects and (finding.rule, finding.invariant) == ("tla/invariant", model.expects)
+        return None if expected else finding
     if not output.completed:
         return trouble(model, output, tlc)
     only_assumes = not model.listed("INIT") + model.listed("SPECIFICATION") + model.listed("INVARIANT")
@@ -105,10 +108,12 @@ def trouble(model: Model, output: Output, tlc: Tlc) -> Undecided:
         place = _parse_place(model, said)
     elif output.errors:
         problem = "TLC cannot evaluate the model under this configuration. Mend what it names:"
-        said = "\n".join(error.text for error in output.errors)
+        said = _PREAMBLE.sub("", "\n".join(error.text for error in output.errors))
         place = _place(model, said)
     else:
         problem = f"TLC ended with status {output.status} and no verdict. Run it again; the system may have ended it."
+    if output.version == "2.15" and said:
+        said = "\n".join([*said.splitlines()[: LINES_SHOWN - 1], "If it needs a newer TLC: statefence tla --install"])
     lines = [shorten(line, 300, placeholder=" ...") for line in said.splitlines() if line.strip()][:LINES_SHOWN]
     return Undecided(model.name, "\n  ".join([problem, *lines]), place)
 
