@@ -18,6 +18,7 @@ MISTAKES = {
     "type": ({JOB: [("picks = true", 'picks = "yes"')]}, "job.toml:29", "boolean, not 'yes'"),
     "missing key": ({STEP: [('initial = ["open"]', "")]}, "specs/step.toml", "'initial' is missing"),
     "toml": ({JOB: [('column = "state"', 'column = "state')]}, "job.toml:2", "not valid TOML"),
+    "curly quote": ({JOB: [('"state"', "\u201cstate\u201d")]}, "job.toml:2", "left double quotation mark"),
     "nesting": ({JOB: "\nx = " + "[" * 5000 + "]" * 5000}, "specs/job.toml", "nests too deeply"),
     "size": ({JOB: "#" * 2**20}, "specs/job.toml", "larger than the limit"),
     "state twice": ({STEP: [('["open", "measured"', '["open", "open", "measured"')]}, "step.toml:3", "stands twice"),

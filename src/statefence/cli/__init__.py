@@ -1,11 +1,27 @@
 """The command line. Each command parses its options, runs the engine, and hands the events to reporters."""
 
 import signal
+import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
-from statefence.cli import alerts, check, init, learn, merge, metrics, preflight, replay, sql, tla, walk
+from statefence.cli import (
+    alerts,
+    check,
+    graph,
+    init,
+    json_schema,
+    learn,
+    merge,
+    metrics,
+    preflight,
+    replay,
+    sql,
+    tla,
+    walk,
+)
 
 app = typer.Typer(
     help="Finds out whether the status columns in a PostgreSQL database behave as their owners believe.",
@@ -27,6 +43,8 @@ for command in (
     metrics.metrics,
     alerts.alerts,
     sql.sql,
+    graph.graph,
+    json_schema.json_schema,
 ):
     app.command()(command)
 
@@ -51,4 +69,6 @@ def _options(
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app()

@@ -1,7 +1,10 @@
 """The options that commands share, and the way from engine events to reports and an exit status."""
 
+import os
 import traceback
 from collections.abc import Callable, Generator, Iterable
+from contextlib import nullcontext
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -11,8 +14,20 @@ import typer
 if TYPE_CHECKING:
     from statefence.engine.events import Event, Finished
 
+# A suite that cannot be loaded has no root, yet its mistake must be found from the repository's.
+_named_suite: ContextVar[Path | None] = ContextVar("suite", default=None)
+
+
+def _remember_suite(folder: Path | None) -> Path | None:
+    _named_suite.set(folder)
+    return folder
+
+
 SuiteFolder = Annotated[
-    Path | None, typer.Option("--suite", metavar="DIR", help="The suite. Default: the nearest settings file upward.")
+    Path | None,
+    typer.Option(
+        "--suite", metavar="DIR", callback=_remember_suite, help="The suite. Default: the nearest settings file upward."
+    ),
 ]
 Postgres = Annotated[
     str | None,
@@ -48,10 +63,24 @@ def report(
     stderr: bool = False,
 ) -> NoReturn:
     """Runs `start`, which also loads the suite, so that a mistake in it ends up in every report."""
+    from statefence.report import github
+
+    on_github = os.environ.get("GITHUB_ACTIONS") == "true"
+    with github.defused(stdout=not stderr) if on_github else nullcontext():
+        run = _shown(start, stderr=stderr)
+    written = [_write(run, form, path) for form, path in (("json", json), ("junit", junit), ("html", html)) if path]
+    if on_github:
+        for line in github.annotations(run, _named_suite.get()):
+            typer.echo(line.encode(), err=stderr)
+        github.add_summary(run)
+    raise typer.Exit(run.exit_status if all(written) else 2)
+
+
+def _shown(start: "Callable[[], Iterable[Event]]", *, stderr: bool) -> "Finished":
     from statefence.engine.events import Finished
     from statefence.report.terminal import TerminalReport
 
-    terminal, status = TerminalReport(stderr=stderr), 2
+    terminal, run = TerminalReport(stderr=stderr), Finished(error="The run ended without a result.")
     events = _ending_well(start)
     for event in events:
         while not isinstance(event, Finished):
@@ -61,12 +90,8 @@ def report(
             except KeyboardInterrupt as interrupt:
                 event = events.throw(interrupt)
         if isinstance(event, Finished):
-            terminal(event)
-            written = [
-                _write(event, form, path) for form, path in (("json", json), ("junit", junit), ("html", html)) if path
-            ]
-            status = event.exit_status if all(written) else 2
-    raise typer.Exit(status)
+            terminal(run := event)
+    return run
 
 
 def _ending_well(start: "Callable[[], Iterable[Event]]") -> "Generator[Event, None, None]":

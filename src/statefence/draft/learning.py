@@ -13,8 +13,7 @@ from statefence.postgres import changelog
 from statefence.postgres.catalog import Catalog, Connection
 from statefence.postgres.changelog import DRAIN, Change
 from statefence.postgres.database import Database
-from statefence.postgres.migrate import TAIL_LINES
-from statefence.postgres.migrate import _run as run_command
+from statefence.postgres.migrate import TAIL_LINES, run_command
 from statefence.steps.effect import absorb, transactions
 from statefence.steps.lifecycle import Lifecycle
 from statefence.steps.world import DELETED, World

@@ -107,7 +107,8 @@ class Gate:
     def plan(self, run: Run, phases: Sequence[str], keeper: str | None = None) -> Plan:
         """`keeper` is the phase that runs the kept traces. Default: `walk`, or else the first that explores."""
         suite, names = self._suite, chosen("lifecycle", run.lifecycles, self._suite.specs)
-        phases = [phase for phase in phases if phase != "source" or suite.settings.source.paths]
+        if not suite.settings.source.paths and tuple(phases) == PHASES:
+            phases = [phase for phase in phases if phase != "source"]
         asks_of_drafts, idle = has_drafts(suite) and set(phases) - {"source", "schema"}, only_undriven_drafts(suite)
         phases = [phase for phase in phases if not (idle and phase in EXPLORING)]
         exploring = [phase for phase in phases if phase in EXPLORING]
@@ -148,6 +149,8 @@ class Gate:
 
     @cached_property
     def _source_results(self) -> list[Result]:
+        if not self._suite.settings.source.paths:
+            return [Note("The settings name no Python code under [source], so that phase has nothing to read.")]
         with self._setup.copy().as_default():
             return list(check_source(self._suite))
 

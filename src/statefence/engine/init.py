@@ -25,8 +25,7 @@ from statefence.postgres.template import build_template
 from statefence.suite.errors import CannotRun
 from statefence.suite.files import TomlFile
 from statefence.suite.findings import Note, Progress, Table
-from statefence.suite.load import Suite, load_suite
-from statefence.suite.load import _overridden as overridden
+from statefence.suite.load import Suite, load_suite, overridden
 from statefence.suite.settings import Settings, find_suite, settings_in
 from statefence.suite.spec import Spec
 

@@ -45,7 +45,7 @@ where datname = current_database() and pid <> pg_backend_pid() and usename = cur
 def run_migrate(command: str, suite: Suite, database: Database) -> None:
     with database.connect() as conn:
         before = list(_contents(conn))
-    status, output = _run(command, suite.root, database)
+    status, output = run_command(command, suite.root, database)
     tail = "\n".join(database.redact(output).splitlines()[-TAIL_LINES:])
     shown = f" Its output ends:\n{tail}" if tail.strip() else ""
     if status != 0:
@@ -64,7 +64,7 @@ def _contents(conn: Connection) -> Iterator[list[tuple[Any, ...]]]:
         yield conn.execute(sql.SQL(_VERSIONS).format(sql.Identifier(*name))).fetchall()
 
 
-def _run(command: str, folder: Path, database: Database) -> tuple[int, str]:
+def run_command(command: str, folder: Path, database: Database) -> tuple[int, str]:
     environment = database.child_environment()
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     # A pipe would stay open for as long as any process that the command left behind.

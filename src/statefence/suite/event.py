@@ -70,7 +70,9 @@ class Event(Model):
 
     from_: Names = Field((), alias="from")
     """The states in which the event is allowed."""
-    ends: Annotated[dict[str, Names], BeforeValidator(_per_state)] = Field(default_factory=dict, alias="to")
+    ends: Annotated[dict[str, Names], BeforeValidator(_per_state, json_schema_input_type=Names | dict[str, Names])] = (
+        Field(default_factory=dict, alias="to")
+    )
     """The states that it may end in, or a table of them per `from` state. Without them it keeps the state."""
     creates: Names = ()
     """The initial state of the row that it inserts."""
@@ -92,15 +94,21 @@ class Event(Model):
     """The handle that the event runs with: `name`, or `spec.name`."""
     revokes: Names = ()
     """Handles that it supersedes."""
-    args: dict[str, Annotated[Arg, BeforeValidator(_arg)]] = Field(default_factory=dict)
+    args: dict[str, Annotated[Arg, BeforeValidator(_arg, json_schema_input_type=list[Any] | Arg)]] = Field(
+        default_factory=dict
+    )
     """Further parameters, and where their values come from."""
-    refusals: Annotated[tuple[str | int, ...], BeforeValidator(_listed)] = ()
+    refusals: Annotated[
+        tuple[str | int, ...], BeforeValidator(_listed, json_schema_input_type=str | int | list[str | int])
+    ] = ()
     """SQLSTATEs, exception classes or HTTP statuses that mean "refused"."""
     moves: Names = ()
     """Lifecycles whose rows it may move, beyond its own row and that row's descendants."""
     by_parent: StrictBool = False
     """Only a parent's event takes this edge."""
-    sql: Annotated[tuple[Annotated[str, _readable_by(statements)], ...], BeforeValidator(_listed)] = ()
+    sql: Annotated[
+        tuple[Annotated[str, _readable_by(statements)], ...], BeforeValidator(_listed, json_schema_input_type=Names)
+    ] = ()
     """Statements to run in one transaction."""
     call: str | None = None
     """A Python function, as `package.module:function`."""

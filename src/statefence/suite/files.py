@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +22,10 @@ _HEADER = re.compile(r"\s*(\[\[?)([^\[\]=]+)\]\]?\s*(#.*)?$")
 _ASSIGNMENT = re.compile(r"\s*([\w\s.\"'-]+?)\s*=")
 
 Key = tuple[str | int, ...]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]),
+]
 """A list of names. One name may stand alone."""
 
 
@@ -84,7 +88,9 @@ class TomlFile:
         except tomllib.TOMLDecodeError as error:
             line = re.search(r"at line (\d+)", str(error))
             place = Place(self.name, int(line[1]) if line else self.text.count("\n") + 1)
-            raise SuiteError(place, f"This is not valid TOML: {error}.") from None
+            odd = re.search("[\u00a0\u2018\u2019\u201c\u201d]", self.text.split("\n")[(place.line or 1) - 1])
+            cause = f" The line holds a {unicodedata.name(odd[0]).lower()}; type a plain one." if odd else ""
+            raise SuiteError(place, f"This is not valid TOML: {error}.{cause}") from None
         except (RecursionError, ValueError):
             raise SuiteError(Place(self.name), "A value is too long or nests too deeply. Simplify it.") from None
 

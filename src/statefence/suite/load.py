@@ -54,7 +54,7 @@ def load_suite(folder: Path | None = None, *, postgres: str | None = None, needs
     if found is None:
         raise CannotRun(f"{folder} holds no statefence.toml, and no pyproject.toml with [tool.statefence].")
     file, key = found
-    settings = _overridden(file.parse(Settings, *key), postgres)
+    settings = overridden(file.parse(Settings, *key), postgres)
     specs = _read_specs(root, least=needs_specs)
     invariants = tuple(_resolved(read_invariant(path, root), specs) for path in _files(root / "invariants", ".sql"))
     suite = Suite(root, settings, specs, invariants, file, key)
@@ -71,7 +71,7 @@ def handle_named(name: str, spec: Spec) -> tuple[str, str]:
     return owner or spec.name, handle
 
 
-def _overridden(settings: Settings, postgres: str | None) -> Settings:
+def overridden(settings: Settings, postgres: str | None) -> Settings:
     chosen = postgres or os.environ.get("STATEFENCE_POSTGRES") or settings.postgres
     if problem := provider_problem(chosen):
         raise CannotRun(f"{'--postgres' if postgres else 'STATEFENCE_POSTGRES'}: {problem}")

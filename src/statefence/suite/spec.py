@@ -21,7 +21,9 @@ Guess = Literal["table", "key", "states", "initial", "terminal", "children", "ev
 Answer = Literal["nothing", "all", "part", "refused", "harmless", "applies"]
 Answers = Annotated[
     tuple[Annotated[Answer, one_of("answer", Answer)], ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=Answer | list[Answer]
+    ),
 ]
 
 _UNITS = {"y": 365 * 86400, "w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -122,7 +124,9 @@ class Spec(Model):
     """A SQL expression that gives the state, where no one column does."""
     key: Names = ()
     """Columns that identify a row. Default: the primary key."""
-    states: Annotated[dict[str, str], BeforeValidator(_stored_values)]
+    states: Annotated[
+        dict[str, str], BeforeValidator(_stored_values, json_schema_input_type=list[str] | dict[str, str | int | bool])
+    ]
     """The closed set: names, or a table of names and stored values."""
     initial: Names
     """States in which a row may start."""

@@ -58,6 +58,8 @@ class Pair:
     rival: Send
     guess: tuple[object, ...]
     """What it is like, as far as that shows before the rival has been run."""
+    spare: frozenset[object]
+    """Where an event that picks meets itself: how the rows were made that the first leaves for the second."""
     second: Solo | None = None
     distance: float = SHARED_ROW
     likenesses: tuple[object, ...] = ()
@@ -79,6 +81,8 @@ class Matchmaker:
         explorer, world = self._explorer, self._world
         if not isinstance(send, Send) or not (start := Start.reach(explorer, steps)):
             return []
+        action = explorer.executor.system.actions[send.event]
+        candidates = [row for row in world.playing(action.lifecycle) if row.state in action.sources]
         ours = set(_named(send, world)) | ({world.row(way.row)} if way.row and way.row in start.refs else set())
         rivals: dict[Send, tuple[object, ...]] = {send: ()} | {
             _apart(rival, world.fresh + len(send.args)): self._look(action, rival, ours, start)
@@ -88,9 +92,14 @@ class Matchmaker:
         }
         if (first := Solo.run(explorer, send)) is None or not first.attempt.wrote:
             return []
-        return [
-            Pair(start, first, rival, (first.path, first.state, rival.event, *look)) for rival, look in rivals.items()
-        ]
+        taken = frozenset(start.made.get(row) for row in candidates if row in first.rows)
+        left = (row for row in candidates if row not in first.rows and action.kind == "picks")
+        spare = frozenset((taken, start.made.get(row)) for row in left)
+        pairs = []
+        for rival, look in rivals.items():
+            own = spare if rival == send else frozenset()
+            pairs.append(Pair(start, first, rival, (first.path, first.state, rival.event, own, *look), own))
+        return pairs
 
     def introduce(self, pair: Pair) -> bool:
         """Runs the rival, and says whether it has an effect before the first event or after it."""
@@ -115,7 +124,7 @@ class Matchmaker:
             ],
         ]
         same_request = pair.rival == first.attempt.send
-        pair.likenesses = tuple((frozenset(detail), pair.distance, same_request) for detail in details)
+        pair.likenesses = tuple((frozenset(detail), pair.distance, same_request, pair.spare) for detail in details)
         return True
 
     def _rivals(self, action: Action) -> Iterator[Send]:

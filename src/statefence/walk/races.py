@@ -59,6 +59,9 @@ class Races:
         """One for each plain kind of situation, and then as many finer ones as the budget can use."""
         corpus, name = self._explorer.corpus, self._lifecycle
         plain = [*corpus.of("event", name, parts=6).values(), *corpus.of("twins", name, parts=6).values()]
+        # A lock or a limit may hold for only one kind of row, so each kind is claimed beside its like.
+        picking = {action.short for action in self._explorer.cast.actions if action.kind == "picks"}
+        plain += [way for f, way in corpus.of("twins", name).items() if f[2] in picking and f[3] == f[4] and f[5]]
         finer = [*corpus.of("event", name, parts=7).values(), *corpus.of("twins", name).values()]
         finer += corpus.of("event", name).values()
         ways = list({way.steps: way for way in plain + finer}.values())
@@ -97,6 +100,8 @@ class Races:
         if pair.second is None:
             return log2(1 + self._met[pair.guess])
         seen = [self._met[likeness] for likeness in pair.likenesses]
+        if pair.spare and not seen[-1]:
+            return 0.0  # Two claims at once, with a row for each, are what breaks a limit or a lock between rows.
         return pair.distance + sum(map(bool, seen[:-1])) + log2(1 + seen[-1]) + log2(1 + seen[1]) / 4
 
     def _look(self, pair: Pair, depth: int) -> bool:
