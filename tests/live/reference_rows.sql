@@ -8,9 +8,10 @@ insert into person_data_request (state, account_id, selections, receipts, starte
 values ('ERASING', 2, '{comments, search}', '{"comments": 1}', now());
 
 insert into connection (workspace_id, provider, resource, state, state_reason, generation)
-values (1, 'GITHUB', 'held', 'ACTIVE', 'CONNECTED', 1), (2, 'SLACK', 'free', 'UNINSTALLED', 'PURGED', 1);
+values (1, 'GITHUB', 'held', 'ACTIVE', 'CONNECTED', 1), (2, 'SLACK', 'free', 'UNINSTALLED', 'PURGED', 2);
 insert into connection_audit (connection_id, event_type, new_state, reason)
-values (1, 'CONNECTED', 'ACTIVE', 'CONNECTED'), (2, 'PURGED', 'UNINSTALLED', 'PURGED');
+values (1, 'CONNECTED', 'ACTIVE', 'CONNECTED'), (2, 'CONNECTED', 'ACTIVE', 'CONNECTED'),
+       (2, 'PURGED', 'UNINSTALLED', 'PURGED');
 insert into synced_item (connection_id, generation) values (1, 1);
 insert into resource_removal values ('free');
 

@@ -15,6 +15,7 @@ from statefence.suite.sql import relations
 ROOT = Path(__file__).parents[2]
 SOUND = Path(__file__).with_name("reference_rows.sql")
 BREAKS = {
+    "abandoned_resource": "delete from resource_removal",
     "action_sent_twice": "insert into agent_action_write (action_id, lease_epoch) values (1, 2)",
     "action_write_forgotten": "update agent_action set write_started_at = null",
     "activation_not_announced": "delete from outbox where topic = 'CONNECTION_ACTIVATED'",

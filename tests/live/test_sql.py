@@ -82,8 +82,8 @@ def test_it_stops_with_the_count_until_old_rows_are_repaired(cli, live, small, o
     stopped = psql(db, text.replace(REPAIR, f"{repair}\n--"))
     assert "task/implied-column/ended: 2" in stopped.stderr
     assert "nothing was changed. task/unknown-state: 1, task/null-state: 1" in stopped.stderr
-    left = "select count(ended), (select count(*) from pg_constraint where conrelid = 'task'::regclass) from task"
-    assert (stopped.returncode, db.ask(left)) == (3, [(0, 1)])
+    left = "select count(ended), (select relchecks from pg_class where relname = 'task') from task"
+    assert (stopped.returncode, db.ask(left)) == (3, [(0, 0)])
     for _ in range(2):
         assert (
             psql(db, text.replace(REPAIR, f"{repair} update task set state = 'new' where id > 2;\n--")).returncode == 0
