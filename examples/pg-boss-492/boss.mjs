@@ -1,0 +1,1 @@
+../pg-boss/boss.mjs

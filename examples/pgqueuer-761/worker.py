@@ -1,0 +1,1 @@
+../pgqueuer/worker.py
