@@ -85,7 +85,7 @@ class Child(Model):
 
     spec: str
     """The child's lifecycle."""
-    via: Annotated[Names, Field(min_length=1)]
+    via: Annotated[Names, Field(min_length=1, json_schema_extra={"minItems": 1})]
     """The child's column that holds the parent's key; a list for a composite key."""
     reason: Reason | None = None
     when: Expression | None = None

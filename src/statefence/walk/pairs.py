@@ -70,6 +70,12 @@ class Pair:
     def sends(self) -> tuple[Send, Send]:
         return self.first.attempt.send, self.rival
 
+    @property
+    def doubled(self) -> list[object]:
+        """Where a request meets itself: its event with each of its arguments."""
+        same = self.rival == self.first.attempt.send
+        return [(self.rival.event, *value) for value in enumerate(literals(self.rival))] if same else []
+
 
 class Matchmaker:
     def __init__(self, explorer: Explorer) -> None:

@@ -62,6 +62,11 @@ class Races:
         # A lock or a limit may hold for only one kind of row, so each kind is claimed beside its like.
         picking = {action.short for action in self._explorer.cast.actions if action.kind == "picks"}
         plain += [way for f, way in corpus.of("twins", name).items() if f[2] in picking and f[3] == f[4] and f[5]]
+        # So may a key hold for only some values of an argument, as a unique index does not for NULL.
+        by_value = {
+            (f[2], *value): way for f, way in reversed(corpus.of("event", name).items()) for value in enumerate(f[7])
+        }
+        plain += by_value.values()
         finer = [*corpus.of("event", name, parts=7).values(), *corpus.of("twins", name).values()]
         finer += corpus.of("event", name).values()
         ways = list({way.steps: way for way in plain + finer}.values())
@@ -98,10 +103,10 @@ class Races:
 
     def _rank(self, pair: Pair) -> float:
         if pair.second is None:
-            return log2(1 + self._met[pair.guess])
+            return 0.0 if pair.doubled else log2(1 + self._met[pair.guess])
         seen = [self._met[likeness] for likeness in pair.likenesses]
-        if pair.spare and not seen[-1]:
-            return 0.0  # Two claims at once, with a row for each, are what breaks a limit or a lock between rows.
+        if (pair.spare and not seen[-1]) or any(not self._met[each] for each in pair.doubled):
+            return 0.0  # Two claims at once break a limit, and one request sent twice at once breaks a key.
         return pair.distance + sum(map(bool, seen[:-1])) + log2(1 + seen[-1]) + log2(1 + seen[1]) / 4
 
     def _look(self, pair: Pair, depth: int) -> bool:
@@ -110,7 +115,7 @@ class Races:
         Says whether there is more to try.
         """
         if depth == 0:
-            self._met.update(pair.likenesses)
+            self._met.update([*pair.likenesses, *pair.doubled])
             self._raced.append(pair)
             return all(self._race(pair.start, overlap) for overlap in _before_commits(pair))
         if depth == 1 and not all(self._race(pair.start, overlap) for overlap in self._with_deliveries(pair)):
