@@ -1,10 +1,8 @@
 """The sockets of the proxy. It passes traffic on by itself, except while a scheduler has taken it over."""
 
 import select
-import shutil
 import socket
 import ssl
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,12 +10,15 @@ from dataclasses import replace
 from typing import Protocol
 
 from statefence.postgres.database import Database
+from statefence.steps.wire.door import Door
 from statefence.steps.wire.link import PINNED, Link
 from statefence.steps.wire.messages import TERMINATE, BadFrame
 from statefence.steps.wire.statements import WORK, shape
 from statefence.steps.wire.upstream import dial
 
 _CHUNK = 1 << 16
+_HANG_UP_SECONDS = 10
+_POLL_GRAIN = 0.001
 _AGAIN = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -51,20 +52,15 @@ class Proxy:
         self.error = ""
         """How many it has passed on by itself, and the SQLSTATE of the last if that one failed."""
         self._gate: Gate | None = None
-        self._folder = tempfile.mkdtemp(prefix="sf")
-        tcp = socket.create_server(("127.0.0.1", 0), backlog=256)
-        self.address: tuple[str, int] = tcp.getsockname()
-        self._listeners = {tcp.fileno(): tcp}
-        with suppress(OSError):  # The path may be too long for a socket. TCP is only a little slower.
-            unix = socket.create_server(f"{self._folder}/.s.PGSQL.{self.address[1]}", family=socket.AF_UNIX)
-            self._listeners[unix.fileno()] = unix
+        self._door = Door()
+        self.address = self._door.address
         self._bell, self._ringer = socket.socketpair()
+        self._ringer.setblocking(False)
         self._poll = select.poll()
         self._by_socket: dict[int, Connection] = {}
         self._congested: set[socket.socket] = set()
-        for end in (*self._listeners.values(), self._bell, self._ringer):
-            end.setblocking(False)
-        for descriptor in (*self._listeners, self._bell.fileno()):
+        # The door comes first, so that a request to cancel is passed on before the client's next statement.
+        for descriptor in (self._door.descriptor, self._bell.fileno()):
             self._poll.register(descriptor, select.POLLIN)
         self._turn, self._free, self._open = threading.Lock(), threading.Event(), True
         self._free.set()
@@ -75,7 +71,7 @@ class Proxy:
         """The address for a connection that only `actor` uses."""
         through = self._database.at(*self.address)
         options = {**dict(through.options), "application_name": f"{PINNED.decode()}{actor}"}
-        return replace(through, options=(*options.items(),), socket=self._folder if len(self._listeners) > 1 else None)
+        return replace(through, options=(*options.items(),), socket=self._door.folder)
 
     def wake(self) -> None:
         """Ends the wait in `pump`. Any thread may call it."""
@@ -102,12 +98,16 @@ class Proxy:
 
     def pump(self, seconds: float | None) -> bool:
         """Waits for traffic and moves it. Says whether there was any."""
+        if seconds and seconds < _POLL_GRAIN and (due := [each.server for each in self.connections if each.flying]):
+            with suppress(ValueError):  # The descriptor may be too high for select.
+                select.select(due, [], [], seconds)
+                seconds = 0
         events = self._poll.poll(None if seconds is None else seconds * 1000)
         for descriptor, _ in events:
             if connection := self._by_socket.get(descriptor):
                 self._read(connection, descriptor)
-            elif descriptor in self._listeners:
-                self._accept(self._listeners[descriptor])
+            elif descriptor == self._door.descriptor:
+                self._accept()
             elif descriptor == self._bell.fileno():
                 self._bell.recv(_CHUNK)
         return bool(events)
@@ -143,11 +143,7 @@ class Proxy:
             self._congested.discard(end)
         if self._gate and not connection.flying:
             # The server hangs up once it has rolled back, and the next statement must not meet the old locks.
-            with suppress(OSError):
-                connection.server.settimeout(2)
-                connection.server.sendall(TERMINATE)
-                while connection.server.recv(_CHUNK):
-                    pass
+            _say_last(connection.server, TERMINATE)
         connection.server.close()
         connection.client.close()
 
@@ -158,9 +154,8 @@ class Proxy:
         self._thread.join(5)
         for connection in list(self.connections):
             self.cut(connection)
-        for end in (*self._listeners.values(), self._bell, self._ringer):
+        for end in (self._door, self._bell, self._ringer):
             end.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _serve(self) -> None:
         while self._free.wait() and self._open:
@@ -168,14 +163,22 @@ class Proxy:
                 while self._open and self._free.is_set():
                     self.pump(None)
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _accept(self) -> None:
+        if (arrival := self._door.take()) is None:
+            self._poll.unregister(self._door.descriptor)
+            return
+        client, cancels = arrival
         with ExitStack() as undo:
+            undo.enter_context(client)
             try:
-                client = undo.enter_context(listener.accept()[0])
-                connection = Connection(client, dial(self._database))
+                server = undo.enter_context(dial(self._database))
+                if cancels:
+                    _say_last(server, client.recv(_CHUNK))
+                    return
             except OSError:
                 return
             undo.pop_all()
+        connection = Connection(client, server)
         self.connections.append(connection)
         for end in (connection.client, connection.server):
             if end.family != socket.AF_UNIX:
@@ -210,3 +213,12 @@ class Proxy:
         if bool(data) != (end in self._congested):
             self._congested ^= {end}
             self._poll.modify(end, select.POLLIN | (select.POLLOUT if data else 0))
+
+
+def _say_last(server: socket.socket, words: bytes) -> None:
+    """Waits until the server has acted on `words` and hung up."""
+    with suppress(OSError):
+        server.settimeout(_HANG_UP_SECONDS)
+        server.sendall(words)
+        while server.recv(_CHUNK):
+            pass

@@ -1,0 +1,134 @@
+"""The `http` driver, on examples/node-service."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from statefence.steps.play import run_step
+from statefence.steps.step import Fault, Fresh, Overlap, Ref, Send
+from statefence.suite.errors import SuiteError
+from tests.races.tickets import lines, suite_files
+
+EXAMPLE = Path(__file__).parents[2] / "examples/node-service"
+PLACE = Send("order.place", args=(("key", Fresh("uuid", 1)), ("item", "tea")))
+PICK, CANCEL = Send("order.pick"), Send("order.cancel", Ref("order", 1))
+READ = 'await client.query("select status from orders where id = $1 for update", [id]);'
+
+
+@pytest.fixture
+def service(tmp_path, node_modules):
+    """A copy of the example, with a smaller budget, in which each old text is replaced by the new one after it."""
+
+    def copy(*edits):
+        root = shutil.copytree(EXAMPLE, tmp_path / "service", ignore=shutil.ignore_patterns("node_modules", ".*"))
+        (root / "node_modules").symlink_to(node_modules)
+        for old, new in [("steps = 600\nschedules = 150", "steps = 60\nschedules = 30"), *edits]:
+            [file] = [file for file in (root / "server.js", root / "statefence.toml") if old in file.read_text()]
+            file.write_text(file.read_text().replace(old, new))
+        return root
+
+    return copy
+
+
+def test_the_example_passes(cli, service):
+    ran = cli("check", "--suite", service(), "--seed", 1)
+    assert ran.code == 0, ran.out
+    assert ran.report["stats"]["schedules"] > 30
+
+
+def test_its_race_is_found_and_replays_20_times(bench, service):
+    opened = bench(service((" where id = $1 for update", " where id = $1")))
+    [finding] = opened.explore(lifecycle="order", first=True)
+    assert finding.rule.startswith("race/")
+    assert all(finding.rule in opened.replay(finding) for _ in range(20))
+
+
+def test_a_pool_of_one_is_quiet(bench, service):
+    opened = bench(service(("DATABASE_URL }", "DATABASE_URL, max: 1 }")))
+    for pair in ((PICK, CANCEL), (CANCEL, PICK), (CANCEL, CANCEL), (PICK, PICK, CANCEL), (PLACE, PLACE)):
+        assert opened.play(PLACE, Overlap(pair, (0, 1, 2))).findings == []
+
+
+DIES = ('client.on("error", () => {})', "client")
+NEVER_RECONNECTS = (
+    "new Pool({ connectionString: process.env.DATABASE_URL });",
+    'new (require("pg").Client)(); pool.connect(); pool.connect = () => pool; pool.release = () => {};'
+    ' pool.on("error", () => {}); pool.on = () => {};',
+)
+
+
+@pytest.mark.parametrize("edit", [DIES, NEVER_RECONNECTS], ids=["dies", "never reconnects"])
+def test_an_application_that_does_not_survive_a_cut_is_started_again(bench, service, edit):
+    opened = bench(service(edit))
+    cut = Overlap((CANCEL,), fault=Fault("cut", 0, 1))
+    opened.play(PLACE)
+    checkpoint, pids = opened.executor.save(), opened.executor.stage._app.pids
+    for _ in range(2):
+        opened.executor.restore(checkpoint)
+        record = run_step(opened.executor, cut)
+        assert ("0 [the connection is cut]" in lines(record), record.findings) == (True, [])
+    assert run_step(opened.executor, CANCEL).attempts[0].applied
+    assert not psutil.pid_exists(pids[0])
+
+
+def test_a_commit_that_follows_the_reply_still_counts(bench, service):
+    late = 'setTimeout(() => client.query("commit").then(() => client.release()), 30);'
+    opened = bench(service(('await client.query("commit");\n    client.release();', late)))
+    for step in (CANCEL, Overlap((CANCEL,))):
+        assert opened.play(PLACE, step).findings == []
+
+
+def test_a_server_error_comes_with_its_sqlstate_and_its_log(bench, service):
+    opened = bench(service((READ, 'await client.query("select 1 / 0 from orders");')))
+    for step in (CANCEL, Overlap((CANCEL,))):
+        [finding] = opened.play(PLACE, step).findings
+        assert finding.error == "22012"
+        assert "HTTP 500" in finding.message
+        assert "division by zero" in finding.message
+
+
+def test_a_request_that_is_never_answered_is_placed_and_the_run_goes_on(bench, service):
+    opened = bench(service((READ, f"{READ} await new Promise(() => {{}});"), ("[app]", "timeout = 1\n[app]")))
+    [finding] = opened.play(PLACE, CANCEL).findings
+    assert finding.rule == "walk/hang"
+    assert "was left open after: select status from orders" in finding.message
+    assert opened.play(PLACE, PICK).attempts[0].applied
+
+
+@pytest.mark.parametrize(
+    ("end", "said"), [("exit 3", "exited with status 3"), ("sleep 60", "did not answer / within 1 s")]
+)
+def test_the_log_of_an_application_that_does_not_start_is_shown(bench, server, end, said):
+    settings = f'app = {{ command = "echo cannot use $DATABASE_URL or $PGPASSWORD; {end}", timeout = 1 }}'
+    with pytest.raises(SuiteError) as raised:
+        bench(suite_files(take='http = "POST /"', settings=settings))
+    assert said in str(raised.value)
+    assert "cannot use postgresql://postgres:***@127.0.0.1" in str(raised.value)
+    assert "or ***" in str(raised.value)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_the_application_ends_with_the_run(server, service, number):
+    started = 'require("fs").writeFileSync("pid", `${process.pid}\\n`); await new Promise(() => {});'
+    root = service(('const key = headers["idempotency-key"];', f"const key = 0; {started}"))
+    command = [sys.executable, "-m", "statefence", "check", "--only", "race"]
+    environment = {**os.environ, "STATEFENCE_POSTGRES": server.url, "TMPDIR": str(root)}
+    with subprocess.Popen(command, cwd=root, env=environment, stdout=subprocess.DEVNULL) as run:
+        while not ((root / "pid").exists() and (root / "pid").read_text()):
+            assert run.poll() is None
+            time.sleep(0.02)
+        application = psutil.Process(int((root / "pid").read_text()))
+        run.send_signal(number)
+    deadline = time.monotonic() + 30
+    with suppress(psutil.NoSuchProcess):
+        while application.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
