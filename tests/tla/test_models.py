@@ -138,8 +138,9 @@ def test_an_endless_search_times_out(write_suite, tmp_path):
 
 
 def test_memory_is_limited(write_suite, tmp_path):
-    body = "EXTENDS Sequences\nVARIABLE x\nInit == x = <<1>>\nNext == x' = x \\o x \\o x \\o x\n"
-    report = run_tla(write_suite(samples.files({"Big": (body, samples.ENDLESS[1])})), tmp_path, "--memory", "32")
+    # One large allocation fails at once, where many small ones keep the collector busy first.
+    body = 'EXTENDS Sequences\nVARIABLE x\nInit == x = "ab"\nNext == x\' = x \\o x \\o x \\o x\n'
+    report = run_tla(write_suite(samples.files({"Big": (body, samples.ENDLESS[1])})), tmp_path, "--memory", "64")
     assert report.code == 2
     assert "--memory" in report.of("undecided", "Big")["message"]
 
