@@ -87,7 +87,9 @@ def test_a_commit_that_follows_the_reply_still_counts(bench, service):
 
 
 def test_a_server_error_comes_with_its_sqlstate_and_its_log(bench, service):
-    opened = bench(service((READ, 'await client.query("select 1 / 0 from orders");')))
+    """The server drops the tables between its error and its next message, so the service answers first."""
+    tables = "for n in 1..200 loop execute format('create temp table t%s (a text)', n); end loop"
+    opened = bench(service((READ, f'await client.query("do $$ begin {tables}; perform 1 / 0; end $$");')))
     for step in (CANCEL, Overlap((CANCEL,))):
         [finding] = opened.play(PLACE, step).findings
         assert finding.error == "22012"

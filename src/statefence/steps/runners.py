@@ -209,7 +209,9 @@ class WireRunner(Runner):
             if connection is self.losing:
                 self._drop(connection)
         if self.answer is None and self._actor and (answer := self._actor.outcome(0)):
-            self.answer, self._answered = self._stage.told(self.attempt, answer, self._sqlstate), monotonic()
+            # node-pg acts on an error at once, without waiting until the server is ready again.
+            sqlstate = next((connection.error for connection, _ in self._sent if connection.error), self._sqlstate)
+            self.answer, self._answered = self._stage.told(self.attempt, answer, sqlstate), monotonic()
             self._proxy.pump(0)  # It may have closed a connection that held locks.
         if self.answer and (self.awaited or not self._lingers()):
             self.outcome = self.answer
