@@ -13,6 +13,13 @@ from statefence.postgres.providers import open_server
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.fixture(autouse=True)
+def not_on_github(monkeypatch):
+    """Findings that tests provoke must not annotate our own repository."""
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+
+
 @pytest.fixture(scope="session")
 def server():
     with open_server("local", "") as started:

@@ -79,13 +79,21 @@ def _event(
 def _remark(attempt: Attempt, finding: Finding | None) -> str:
     what = finding.rule.partition("/")[2] if finding and finding.event == attempt.action.short else ""
     status = attempt.outcome.status
-    if what in _NOT_ALLOWED and status == "ok":
+    if what in _NOT_ALLOWED and status == "ok" and _was_forbidden(attempt):
         return "should have been refused"
     if what == "not-applied" and not attempt.own:
         return "should have applied"
     if status == "ok":
         return ", ".join(map(str, attempt.granted)) or ("" if attempt.changed else "changed nothing")
     return {"conflict": "refused", "fault": "interrupted", "hung": "never returned"}.get(status, status)
+
+
+def _was_forbidden(attempt: Attempt) -> bool:
+    found = attempt.situation
+    if attempt.row is not None:
+        return not attempt.allowed(found)
+    unmet = not found.when if isinstance(found.when, bool) else any(m.row.key not in found.when for m in attempt.own)
+    return found.stale or unmet
 
 
 def _columns(number: int, race: Race, ambiguous: Collection[str]) -> Table:

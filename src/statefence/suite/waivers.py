@@ -9,7 +9,7 @@ from statefence.suite.errors import Place, unknown
 from statefence.suite.files import Model, Names, mistake
 from statefence.suite.findings import Finding
 
-FAMILIES = ("graph", "source", "schema", "draft", "walk", "race", "tla", "live")
+FAMILIES = ("graph", "source", "schema", "draft", "walk", "race", "tla", "live", "mutate")
 NARROWED_BY = ("event", "column", "field", "invariant", "state", "error")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from statefence.steps.action import Action
+from statefence.steps.lifecycle import Lifecycle
 from statefence.steps.system import System
 
 
@@ -19,6 +20,24 @@ class Cast:
 
     def actions_of(self, names: Collection[str]) -> list[Action]:
         return [action for name in sorted(names) for action in self._system.actions_of(name)]
+
+    def closers(self, lifecycle: Lifecycle) -> tuple[Action, ...]:
+        """The events that end the rows above those of `lifecycle`, or deliver that end."""
+        return tuple(
+            action
+            for action in self.actions
+            if lifecycle in action.closes
+            or ((above := action.lifecycle) and action.targets & above.terminal and lifecycle in above.descendants())
+        )
+
+    def enablers(self, action: Action) -> list[Action]:
+        """The events that end rows which belong to those of `action`, and which its `when` may be waiting for."""
+        return [
+            other
+            for other in (self.actions if action.reads else ())
+            if (theirs := other.lifecycle) and theirs.table.oid in action.reads and other.targets & theirs.terminal
+            if any(owner is action.lifecycle for owner, _ in theirs.references)
+        ]
 
     def with_needs(self, names: Iterable[str]) -> frozenset[str]:
         found: set[str] = set()

@@ -100,7 +100,8 @@ class Chooser:
             if attempt.changed:
                 self._futile = set()
                 self._sent.append(step)
-                if not self._next and random.random() < (0.3 if action.idempotent else 0.05):
+                again = 0.5 if self._explorer.cast.enablers(action) else 0.3 if action.idempotent else 0.05
+                if not self._next and random.random() < again:
                     self._next = [step]
                 # Where a row is as none has been before, every event that must be refused is tried at once.
                 for row in self._explorer.discoveries:
@@ -111,7 +112,9 @@ class Chooser:
             self._futile.add(step)
             could = action.kind == "picks" and self._candidates(action)
             waits = could or (attempt.situation.when is False and attempt.situation.state in action.sources)
-            if waits and self._clocks and "time" not in self._futile and random.random() < 0.4:
+            if waits and (enablers := self._explorer.cast.enablers(action)) and random.random() < 0.7:
+                self._next += [step, enabler] if (enabler := self._send(_one(enablers, random), random)) else []
+            elif waits and self._clocks and "time" not in self._futile and random.random() < 0.4:
                 self._next = [step, "time"]
 
     def _weight(self, action: Action, favour: float, support: float) -> float:

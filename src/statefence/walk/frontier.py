@@ -24,6 +24,10 @@ class Frontier:
         self._explorer = explorer
         self._queues: dict[Feature, list[tuple[int, int, Way, Start | None]]] = {(kind,): [] for kind in KINDS}
         self._numbers = count()
+        cast, lifecycles = explorer.cast, explorer.executor.system.lifecycles
+        closers = (action for name in cast.focus & lifecycles.keys() for action in cast.closers(lifecycles[name]))
+        self._central = {*cast.actions_of(cast.focus), *closers}
+        """The events that move the rows in focus."""
         self._known = 0
         self._expanded: set[object] = set()
 
@@ -66,11 +70,26 @@ class Frontier:
         waiting = [send for send in sends if not self._try(start, send)]
         actions = explorer.executor.system.actions
         timed = [send for send in waiting if actions[send.event].kind != "names" or actions[send.event].condition]
+        for send in waiting:
+            self._unblock(start, send)
         start.resume()
         if timed and explorer.executor.may_lapse() and not explorer.do("time").findings:
             lapsed = Start.here(explorer)
             for send in timed:
                 self._try(lapsed, send)
+
+    def _unblock(self, start: Start, send: Send) -> None:
+        """Tries `send` again after each event that it may be waiting for."""
+        explorer = self._explorer
+        action = explorer.executor.system.actions[send.event]
+        if not (enablers := explorer.cast.enablers(action)):
+            return
+        start.resume()
+        if send.row and explorer.world.row(send.row).state not in action.sources:
+            return
+        for other in [each for a in enablers for each in islice(allowed_sends(a, None, explorer.world), 1)]:
+            if self._try(start, other) and not explorer.broken:
+                self._take_news(here=not explorer.do(send).findings)
 
     def _sends(self, way: Way, start: Start, kind: Hashable) -> list[Send]:
         widely = kind in ("state", "around")
@@ -84,7 +103,7 @@ class Frontier:
                 continue
             allowed = allowed_sends(action, rows, world)
             own_variants = 1 if kind == "count" else None
-            sends += islice(allowed, own_variants if action.spec.name in cast.focus else SUPPORTING_VARIANTS * widely)
+            sends += islice(allowed, own_variants if action in self._central else SUPPORTING_VARIANTS * widely)
         return sends
 
     def _try(self, start: Start, send: Send) -> bool:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from statefence.steps.action import Action
-from statefence.steps.lifecycle import Lifecycle
 from statefence.walk.explorer import Explorer
 
 
@@ -28,7 +27,7 @@ def goals(explorer: Explorer) -> list[Goal]:
     found = []
     for name in sorted(explorer.cast.focus & system.lifecycles.keys()):
         lifecycle = system.lifecycles[name]
-        movers = tuple(action for action in explorer.cast.actions if _may_move(action, lifecycle))
+        movers = explorer.cast.closers(lifecycle)
         for short, event in lifecycle.spec.events.items():
             if action := system.actions.get(f"{name}.{short}"):
                 states = [old for old, new in event.edges if (name, short, old, new) not in taken]
@@ -37,8 +36,3 @@ def goals(explorer: Explorer) -> list[Goal]:
             elif movers:
                 found += [Goal(name, old, movers) for old, new in event.edges if (name, old, new) not in edges]
     return found
-
-
-def _may_move(action: Action, lifecycle: Lifecycle) -> bool:
-    ends = action.lifecycle is not None and not action.targets.isdisjoint(action.lifecycle.terminal)
-    return lifecycle in action.closes or bool(ends and action.lifecycle and lifecycle in action.lifecycle.descendants())
