@@ -8,7 +8,7 @@ from statefence import StepResult, Walk
 
 @settings(max_examples=12, stateful_step_count=8)
 class Refusals(Walk):
-    lifecycles = ("workspace", "account", "person_data_request", "connection")
+    lifecycles = ("workspace", "account", "person_data_request", "connection", "review", "review_batch", "agent_run")
 
     @rule()
     def change_a_purged_workspace(self) -> None:

@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from statefence.engine.session import Session
@@ -17,9 +18,9 @@ def work(pipe: Connection) -> None:
     with cleanup() as stack:
         session: Session | CannotRun
         try:
-            session = Session(
-                load_suite(briefing.root, postgres="local"), briefing.database, stack, races=briefing.races
-            )
+            suite = load_suite(briefing.root, postgres="local")
+            suite = replace(suite, specs={**suite.specs, **{spec.name: spec for spec in briefing.specs}})
+            session = Session(suite, briefing.database, stack, races=briefing.races)
         except CannotRun as error:
             session = error
         while True:

@@ -15,6 +15,7 @@ from statefence.postgres.cleanup import uninterrupted
 from statefence.postgres.database import Database
 from statefence.suite.errors import CannotRun
 from statefence.suite.findings import Progress, Result
+from statefence.suite.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Briefing:
     root: Path
     database: Database
     races: bool
+    specs: tuple[Spec, ...] = ()
+    """To use in place of those in the files."""
 
 
 @dataclass(frozen=True)

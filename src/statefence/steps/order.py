@@ -42,8 +42,8 @@ class Timeline:
         self._ended_before: dict[int, tuple[int, ...]] = {}
         self._findings: list[Finding] = []
         self._last_commit = (0, 0)
-        self.stalled = self.shared_pool = False
-        """Together they mean that a statement may have been put down to the wrong actor."""
+        self.unsure = False
+        """Whether a statement may have been put down to the wrong actor."""
 
     def started(self, actor: int) -> None:
         self._ended_before[actor] = tuple(self._ended)
@@ -102,7 +102,7 @@ class Timeline:
         """The first order that satisfies the specs, or else the order of the commits with what it breaks."""
         observed = self._observed_order()
         situations = self._situations(observed)
-        if self.stalled and self.shared_pool:
+        if self.unsure:
             found = (
                 f for a in self._attempts for f in (*oracle.errors(a), *oracle.edges(a.effect.moves.values(), None))
             )

@@ -61,7 +61,7 @@ class Scheduler:
             if runner.wounded:
                 stage.wounded = True
                 stage.dismiss(runner.number)
-        self._timeline.stalled = self._timeline.shared_pool = owners.unsure or _handed_over(wired)
+        self._timeline.unsure = owners.unsure or _handed_over(wired)
         race.statements.extend(runner.statements for runner in self._runners)
 
     def _cast(self, number: int, attempt: Attempt) -> Runner:
