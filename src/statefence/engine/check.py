@@ -73,9 +73,11 @@ def closing_tables(run: Run) -> Iterator[Table]:
 class Gate:
     """It can serve several runs, as pytest needs, from one server."""
 
-    def __init__(self, suite: Suite, stack: ExitStack, seed: int, *, workers: int, races: bool) -> None:
+    def __init__(
+        self, suite: Suite, stack: ExitStack, seed: int, *, workers: int, races: bool, setup: Setup | None = None
+    ) -> None:
         self._suite, self._stack, self._seed, self._workers = suite, stack, seed, workers
-        self._made: Setup | CannotRun | None = None
+        self._made: Setup | CannotRun | None = setup
         self._traces = kept_traces(suite)
         self._races = races or any(trace.overlaps for _, trace in self._traces)
 
