@@ -14,7 +14,7 @@ from statefence.postgres.clock import Clock
 from statefence.postgres.database import Database
 from statefence.postgres.reset import START, Reset, Snapshot
 from statefence.steps import handles, oracle
-from statefence.steps.attempt import Attempt, Record, Situation, When
+from statefence.steps.attempt import Attempt, Record, Situation
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect, absorb, restate
 from statefence.steps.lifecycle import Lifecycle
@@ -61,12 +61,14 @@ class Executor:
         self.world = World({lifecycle: self._seed_rows(lifecycle) for lifecycle in self._scans})
         self.tables = Reset(conn, self.channel, catalog, self.bypass)
         self.watch = Watch(system, conn, self.channel, self.world)
-        self._witness = Witness(conn, self.channel, self.watch)
+        self.witness = Witness(conn, self.channel, self.watch)
         self.steps = 0
         """How many events have been sent and judged."""
         self.repeats = Repeats()
         self.previous: Attempt | None = None
         """The event of the last step, if it had just one."""
+        self.hears_answers = True
+        """Whether what replays and retries do is compared with the specs' `[answers]`."""
         self.raced = False
         """Whether events have overlapped, or been interrupted, since the last reset."""
         self.actor_channel = cache(lambda _number: self._open_channel())
@@ -96,6 +98,7 @@ class Executor:
         return record
 
     def reset(self, *, thorough: bool = False) -> None:
+        self.tables.note(self.drain())  # A machine may have written behind our back.
         self._go_back(START, thorough=thorough)
         self.world.reset()
         self.repeats, self.watch.reported = Repeats(), set(self._reported_at_start)
@@ -148,7 +151,7 @@ class Executor:
     def catch_up(self, record: Record) -> None:
         """Judges what was written outside any event, as far as it can be without one."""
         if changes := self.drain():
-            effect, self.repeats = self.absorb(changes), self.repeats.interrupted()
+            effect, self.repeats, self.previous = self.absorb(changes), self.repeats.interrupted(), None
             self.file(record, [*oracle.edges(effect.moves.values(), None), *self.watch.after(effect, None)])
 
     def file(self, record: Record, findings: Iterable[Finding]) -> None:
@@ -173,12 +176,9 @@ class Executor:
         attempt = Attempt(send, action, row, handle, action.parameters(send, row, handle, world), reuses_fresh=reused)
         stale = handle is not None and not handle.current
         repeat = self.repeats.include(attempt)
-        when = True if alone and self._witness.asks_on_the_way(action) else self.when(attempt)
+        when = True if alone and self.witness.asks_on_the_way(action) else self.witness.when(attempt)
         attempt.situation = Situation(row.state if row else None, when, stale, repeat)
         return attempt
-
-    def when(self, attempt: Attempt) -> When:
-        return self._witness.when(attempt)
 
     def examine(self, attempt: Attempt) -> None:
         """Works out what an event that has ended did."""
@@ -194,7 +194,7 @@ class Executor:
             attempt.situation = attempt.situation._replace(repeat=False)
         condition = attempt.action.condition
         if condition and condition.of == "new row":
-            attempt.situation = attempt.situation._replace(when=self.when(attempt))
+            attempt.situation = attempt.situation._replace(when=self.witness.when(attempt))
 
     def conclude(self, attempt: Attempt) -> None:
         """Keeps what later steps need to know of a judged event."""
@@ -216,18 +216,17 @@ class Executor:
 
     def _go_back(self, snapshot: Snapshot, *, thorough: bool = False) -> None:
         self.previous, self.raced = None, False
-        self.tables.note(self.drain())
         self.tables.restore(snapshot, thorough=thorough)
 
     def _perform(self, attempt: Attempt) -> Sight:
         if isinstance(driver := attempt.action.driver, SqlDriver):
-            return self._witness.run(driver, attempt)
+            return self.witness.run(driver, attempt)
         self.channel.release()
         attempt.outcome = self.stage.perform(attempt)
-        sight = self._witness.look(attempt.action, expecting=attempt.outcome.status == "ok")
+        sight = self.witness.look(attempt.action, expecting=attempt.outcome.status == "ok")
         if self.stage.wounded and attempt.outcome.status == "error" and not sight.changes:
             # The error may only be the echo of a fault that we injected earlier.
-            attempt.outcome, sight = self.stage.perform(attempt), self._witness.look(attempt.action, expecting=False)
+            attempt.outcome, sight = self.stage.perform(attempt), self.witness.look(attempt.action, expecting=False)
             if attempt.outcome.status == "error" and not sight.changes:
                 self.stage.wounded = False
                 self.stage.restart(self.system.actions.values())

@@ -48,10 +48,10 @@ class Timeline:
     def started(self, actor: int) -> None:
         self._ended_before[actor] = tuple(self._ended)
 
-    def observe(self, running: int, actors: Mapping[int, int]) -> None:
-        """Judges each new commit. `actors` says whose each backend is."""
+    def observe(self, running: int, actors: Mapping[int, int], *, expecting: bool) -> None:
+        """Judges each new commit. `actors` says whose each backend is; `expecting`, whether one is likely."""
         executor, lines = self._executor, self._race.lines
-        changes = executor.drain()
+        changes, invariants = executor.witness.look(self._attempts[running].action, expecting=expecting)
         for transaction in transactions(changes) if changes else ():
             actor = actors.get(transaction[0].backend, running)
             attempt, effect = self._attempts[actor], executor.absorb(transaction)
@@ -61,7 +61,7 @@ class Timeline:
                 if move.edges or move.before is None:
                     lines.append((actor, f"[{move.row} {move}]"))
             self._last_commit = (len(lines), actor)
-            found = executor.watch.after(effect, attempt)
+            found = executor.watch.after(effect, attempt, invariants)
             if self._counts(found) and not self._counts(self._findings):
                 lines.append((actor, BROKE_HERE))
             self._findings += found
@@ -69,8 +69,9 @@ class Timeline:
             self._whens = {key: when for key, when in self._whens.items() if actor not in key[1]}
         written = frozenset(self._writers)
         for number, attempt in enumerate(self._attempts if changes else ()):
-            if attempt.action.condition and number not in written and not _about_new_row(attempt):
-                self._whens[number, written] = executor.when(attempt)
+            waiting = number not in written and number not in self._ended
+            if waiting and attempt.action.condition and not _about_new_row(attempt):
+                self._whens[number, written] = executor.witness.when(attempt)
 
     def finished(self, actor: int) -> None:
         attempt = self._attempts[actor]
@@ -177,7 +178,7 @@ class Timeline:
             ]
             try:
                 with rewound(executor.channel, executor.system.catalog, executor.bypass, undone):
-                    self._whens[actor, writers] = executor.when(attempt)
+                    self._whens[actor, writers] = executor.witness.when(attempt)
             except psycopg.IntegrityError:
                 if strictly:
                     raise

@@ -124,7 +124,8 @@ class Scheduler:
             if runner.error == DEADLOCK:  # Code that retries would hide it.
                 runner.override = Outcome("deadlock", detail="The server cancelled its statement.")
         if runner.may_have_committed:
-            self._timeline.observe(runner.number, {pid: r.number for pid, r in self._owners.by_backend.items()})
+            actors = {pid: owner.number for pid, owner in self._owners.by_backend.items()}
+            self._timeline.observe(runner.number, actors, expecting=runner.statements[-1:] == ["commit"])
         runner.error, runner.may_have_committed = "", False
         if runner.outcome:
             self._finish(runner, runner.outcome)

@@ -36,7 +36,7 @@ def run_step(executor: Executor, step: Step) -> Record:
     previous, executor.previous = executor.previous, None
     if len(sent := sends(step)) == 1:
         [executor.previous] = [attempt] = record.attempts
-        if attempt.outcome.status == "fault" or (previous and previous.send == sent[0]):
+        if executor.hears_answers and (attempt.outcome.status == "fault" or (previous and previous.send == sent[0])):
             record.answers = list(answers(record, previous))
             for answer in record.answers:
                 executor.file(record, unexpected(answer, attempt.action.spec, attempt.action.short))

@@ -1,8 +1,9 @@
 """The shortest known way to each kind of situation. Later walks, the table and races all start from these."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 from statefence.postgres.channel import BOOL
 from statefence.steps.attempt import Attempt
@@ -15,7 +16,7 @@ MAX_STEPS = 60
 SMALL = 8
 """Numbers up to this are taken for counters, each value of which is a situation of its own."""
 
-Feature = tuple[Hashable, ...]
+Feature = tuple[Any, ...]
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,6 +44,7 @@ class Explorer:
         """The arguments that each row was created with."""
         self._clock, self._counted = perf_counter(), (0, 0)
         executor.reset(thorough=True)
+        executor.hears_answers = True
         for lifecycle, rows in self.world.in_play.items():
             self.states |= {(lifecycle.name, row.state) for row in rows}
             for row in rows if lifecycle.name in focus else ():

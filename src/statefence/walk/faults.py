@@ -8,21 +8,20 @@ from statefence.steps.step import Fault, Overlap, Send, Step, Unrunnable
 from statefence.suite.findings import Progress, Result
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import Solo
+from statefence.walk.pairs import Matchmaker, Solo
 from statefence.walk.start import Start
 
 MAX_STATEMENTS = 60
 """Of an event that sends more, the faults are spread evenly."""
 
 
-def faults(explorer: Explorer, lifecycle: str, ways: Sequence[Way]) -> Iterator[Result]:
+def faults(explorer: Explorer, matchmaker: Matchmaker, lifecycle: str, ways: Sequence[Way]) -> Iterator[Result]:
     """Each of `ways` ends with an event that applies."""
     tried: set[object] = set()
     for done, way in enumerate(ways):
-        *steps, send = way.steps
-        if isinstance(send, Send) and (start := Start.reach(explorer, steps)):
-            with suppress(Unrunnable):
-                _interrupt(explorer, start, send, tried)
+        with suppress(Unrunnable):
+            if staged := matchmaker.stage(way):
+                _interrupt(explorer, *staged, tried)
         yield from explorer.results()
         yield Progress(f"{lifecycle}: crashes", done, len(ways))
     # The table of answers also has the states in which nothing applies.
@@ -34,18 +33,19 @@ def faults(explorer: Explorer, lifecycle: str, ways: Sequence[Way]) -> Iterator[
     yield from explorer.results()
 
 
-def _interrupt(explorer: Explorer, start: Start, send: Send, tried: set[object]) -> None:
-    if (solo := Solo.run(explorer, send)) is None:
-        return
-    explorer.do(send, learn=False)
+def _interrupt(explorer: Explorer, start: Start, solo: Solo, tried: set[object]) -> None:
+    send = solo.attempt.send
     kinds, code = solo.statements, (solo.path, frozenset(solo.attempt.wrote))
     places = range(0, len(kinds), len(kinds) // MAX_STATEMENTS + 1)
     losses = [Fault("lose", 0, at) for at, kind in enumerate(kinds) if kind in ("commit", "other")][-MAX_STATEMENTS:]
     moves = (send.event, solo.state, *map(str, solo.attempt.own), *(value is None for _, value in send.args))
     # The same code on a row in another state fails in the same places, so one cut and the lost replies will do.
     cuts = [Fault("cut", 0, at) for at in (places[-1:] if code in tried else places)]
-    for fault in [] if {code, moves} <= tried else cuts + losses:
-        _suffer(explorer, start, send, fault)
+    if not {code, moves} <= tried:
+        if not explorer.do(send, learn=False).findings:
+            explorer.do(send, learn=False)
+        for fault in cuts + losses:
+            _suffer(explorer, start, send, fault)
     tried |= {code, moves, solo.state}
 
 

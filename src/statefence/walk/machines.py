@@ -68,6 +68,7 @@ def load_machines(suite: Suite) -> list[Machine]:
 
 def run_machine(machine: Machine, explorer: Explorer, seed: int) -> Iterator[Result]:
     """Where our steps alone show a failure, they are shrunk and saved. Otherwise Hypothesis shrinks its rules."""
+    explorer.executor.hears_answers = False
     if (error := _run(machine, explorer, seed, shrink=False)) is not None:
         history, executor = explorer.history, explorer.executor
         steps = [record.step for record in history]

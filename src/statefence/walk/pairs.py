@@ -8,7 +8,7 @@ from itertools import islice
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt, Race
 from statefence.steps.options import allowed_sends, handles_for, variants
-from statefence.steps.step import Fresh, Overlap, Ref, Send
+from statefence.steps.step import Fresh, Overlap, Ref, Send, Step
 from statefence.steps.world import Row, World
 from statefence.walk.corpus import Way, literals
 from statefence.walk.explorer import Explorer
@@ -56,8 +56,8 @@ class Pair:
     start: Start
     first: Solo
     rival: Send
-    guess: tuple[object, ...]
-    """What it is like, as far as that shows before the rival has been run."""
+    guesses: tuple[object, object]
+    """What it is like, coarsely and finely, as far as that shows before the rival has been run."""
     spare: frozenset[object]
     """Where an event that picks meets itself: how the rows were made that the first leaves for the second."""
     second: Solo | None = None
@@ -80,38 +80,56 @@ class Pair:
 class Matchmaker:
     def __init__(self, explorer: Explorer) -> None:
         self._explorer, self._world = explorer, explorer.world
+        self._starts: dict[tuple[Step, ...], Start | None] = {}
+        self._solos: dict[tuple[Start, Send], Solo | None] = {}
+
+    def stage(self, way: Way) -> tuple[Start, Solo] | None:
+        """The point before the last step of `way`, and what that step does alone. The database is left at the point."""
+        steps, send = way.steps[:-1], way.steps[-1]
+        if steps not in self._starts:
+            self._starts[steps] = Start.reach(self._explorer, steps)
+        if not (isinstance(send, Send) and (start := self._starts[steps])):
+            return None
+        if (start, send) not in self._solos:
+            start.resume()
+            self._solos[start, send] = Solo.run(self._explorer, send)
+        start.resume()
+        return (start, solo) if (solo := self._solos[start, send]) else None
 
     def pairs(self, way: Way) -> list[Pair]:
         """The last step of `way`, with each event that could come between its statements."""
-        *steps, send = way.steps
-        explorer, world = self._explorer, self._world
-        if not isinstance(send, Send) or not (start := Start.reach(explorer, steps)):
+        if not (staged := self.stage(way)) or not staged[1].attempt.wrote:
             return []
+        explorer, world, (start, first) = self._explorer, self._world, staged
+        send = first.attempt.send
         action = explorer.executor.system.actions[send.event]
         candidates = [row for row in world.playing(action.lifecycle) if row.state in action.sources]
         ours = set(_named(send, world)) | ({world.row(way.row)} if way.row and way.row in start.refs else set())
-        rivals: dict[Send, tuple[object, ...]] = {send: ()} | {
+        rivals: dict[Send, tuple[object, ...]] = {send: (True,)} | {
             _apart(rival, world.fresh + len(send.args)): self._look(action, rival, ours, start)
             for action in explorer.cast.actions
             for rival in self._rivals(action)
             if rival != send or action.fresh_args
         }
-        if (first := Solo.run(explorer, send)) is None or not first.attempt.wrote:
-            return []
         taken = frozenset(start.made.get(row) for row in candidates if row in first.rows)
         left = (row for row in candidates if row not in first.rows and action.kind == "picks")
         spare = frozenset((taken, start.made.get(row)) for row in left)
         pairs = []
-        for rival, look in rivals.items():
+        for rival, (shares, *look) in rivals.items():
             own = spare if rival == send else frozenset()
-            pairs.append(Pair(start, first, rival, (first.path, first.state, rival.event, own, *look), own))
+            coarse = (first.path, rival.event, shares, rival == send, own)
+            if self._has_a_chance(first, rival):
+                distance = SHARED_ROW if shares else SHARED_RULE
+                pairs.append(Pair(start, first, rival, (coarse, (coarse, first.state, *look)), own, distance=distance))
         return pairs
 
     def introduce(self, pair: Pair) -> bool:
         """Runs the rival, and says whether it has an effect before the first event or after it."""
         explorer, first = self._explorer, pair.first
-        pair.start.resume()
-        second = first if pair.rival == first.attempt.send else Solo.run(explorer, pair.rival)
+        if (pair.start, pair.rival) not in self._solos:
+            pair.start.resume()
+            self._solos[pair.start, pair.rival] = Solo.run(explorer, pair.rival)
+        second = self._solos[pair.start, pair.rival]
         if second and not second.attempt.wrote and self._may_enable(first, second.attempt):
             pair.start.resume()
             second = None if explorer.do(first.attempt.send, learn=False).findings else Solo.run(explorer, pair.rival)
@@ -152,11 +170,18 @@ class Matchmaker:
         alike = any(row not in ours and start.made.get(row) == start.made.get(own) for row in rows for own in ours)
         return not ours.isdisjoint(rows), frozenset(row.state for row in rows), alike
 
+    def _has_a_chance(self, first: Solo, rival: Send) -> bool:
+        """Whether the rival finds a row in one of its `from` states, before the first event or after it."""
+        action, world = self._explorer.executor.system.actions[rival.event], self._world
+        rows = [world.row(rival.row)] if rival.row else world.playing(action.lifecycle)
+        moves = first.attempt.effect.moves.values()
+        later = (m.after for m in moves if m.row in rows or (not rival.row and m.row.lifecycle is action.lifecycle))
+        return not action.sources or not action.sources.isdisjoint([*(row.state for row in rows), *later])
+
     def _may_enable(self, first: Solo, rival: Attempt) -> bool:
         action = rival.action
-        arrivals = [move for move in first.attempt.effect.moves.values() if move.after in action.sources]
-        if rival.row is not None and rival.situation.state not in action.sources:
-            return any(move.row is rival.row for move in arrivals)
+        if action.kind == "picks":
+            return any(m.row.lifecycle is action.lifecycle for m in first.attempt.effect.moves.values())
         return action.kind != "names" or rival.row in first.rows or not action.reads.isdisjoint(first.attempt.wrote)
 
     def _distance(self, first: Solo, second: Solo) -> float:

@@ -25,7 +25,9 @@ DRAWN_SHARE = 0.08
 MAX_PER_VISIT = 60
 PER_DEPTH = 1.5
 """Work is ranked by a pair's distance, plus how much like an earlier one it is, plus this for each deeper look."""
-OWED, OVERSPEND = 1.5, 3
+TRIES_FOR_A_RIVAL = 3
+"""A rival that comes to nothing so many times counts as met."""
+OWED, OVERSPEND = 1.0, 2
 """Work up to the first rank is done even past the budget, up to so many times it."""
 _RUNS = st.lists(st.tuples(st.integers(0, 2), st.integers(1, 6)), min_size=2, max_size=5)
 """A schedule, as which actor goes for how many turns."""
@@ -45,7 +47,7 @@ class Races:
     def run(self) -> Iterator[Result]:
         explorer, ways = self._explorer, self._ways()
         if not self._shuffled or self._seed % 3 == 0:
-            yield from faults(explorer, self._lifecycle, ways)
+            yield from faults(explorer, self._matchmaker, self._lifecycle, ways)
         pairs: list[Pair] = []
         for way in ways:
             with suppress(Unrunnable):
@@ -90,9 +92,10 @@ class Races:
             if depth == 0 and (now := self._rank(pair)) > rank:
                 heappush(queue, (now, tie, 0, pair))
             elif pair.second is None:
-                self._met[pair.guess] += 1
+                self._met.update(pair.guesses)
                 self._spent += 0.5
                 if self._matchmaker.introduce(pair):
+                    self._met[pair.guesses[0]] += TRIES_FOR_A_RIVAL
                     heappush(queue, (self._rank(pair), tie, 0, pair))
             else:
                 if self._look(pair, depth):
@@ -103,7 +106,10 @@ class Races:
 
     def _rank(self, pair: Pair) -> float:
         if pair.second is None:
-            return 0.0 if pair.doubled else log2(1 + self._met[pair.guess])
+            coarse, fine = (self._met[guess] for guess in pair.guesses)
+            if any(not self._met[each] for each in pair.doubled):
+                return 0.0
+            return pair.distance + min(coarse / TRIES_FOR_A_RIVAL, 1) + log2(1 + fine) + log2(1 + coarse) / 4
         seen = [self._met[likeness] for likeness in pair.likenesses]
         if (pair.spare and not seen[-1]) or any(not self._met[each] for each in pair.doubled):
             return 0.0  # Two claims at once break a limit, and one request sent twice at once breaks a key.

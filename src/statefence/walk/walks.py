@@ -33,6 +33,8 @@ def survey(explorer: Explorer, budget: int) -> Iterator[Result]:
 
 
 def walk(explorer: Explorer, seed: int, budget: int, label: str) -> Iterator[Result]:
+    # Users copy the table of answers into their specs, so it must not grow with the next seed.
+    explorer.executor.hears_answers = False
     for number in count():
         _round(explorer, draws.derive(seed, label, number), strides=3 + number % 4)
         spent = max(explorer.steps, 20 * (number + 1))
