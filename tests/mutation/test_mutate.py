@@ -26,7 +26,7 @@ from = ["open"]
 to = "shut"
 sql = "update door set state = 'shut' where id = :id and state = 'open' and width < 5"
 """
-SETTINGS = 'schema = "s.sql"\ntimeout = 2\nbudget = { steps = 30, schedules = 4 }\n'
+SETTINGS = 'schema = "s.sql"\ntimeout = 1\nbudget = { steps = 30, schedules = 4 }\n'
 INVARIANT = {"invariants/no_width.sql": "select from door where width <= 0"}
 
 
@@ -92,16 +92,18 @@ import os, time, psycopg
 with psycopg.connect(os.environ["DATABASE_URL"]) as conn:
     if not conn.execute("select from pg_constraint where conname = 'wide'").rowcount:
         time.sleep(600)
+    if not conn.execute("select from pg_constraint where conname = 'narrow'").rowcount:
+        os._exit(3)
 """
 
 
-def test_a_mutant_that_hangs_or_cannot_run_is_killed_and_the_run_goes_on(cli, doors, monkeypatch):
-    monkeypatch.setattr("statefence.engine.trials.PATIENCE", 1.5)
-    upsert = "[events.hang_sign]\nsql = \"insert into sign values ('a') on conflict on constraint named do nothing\"\n"
-    root = doors({"stateful/hangs.py": HANGS, "specs/door.toml": SPEC + upsert})
-    ran = cli("mutate", "--suite", root, "--only", "table", "--mutant", "*.wide", "--mutant", "*.named")
-    hung, broken = fates(ran).values()
-    assert (ran.code, hung[0], broken[0]) == (0, "killed", "killed")
+def test_the_run_outlasts_mutants_that_end_their_process_hang_or_cannot_run(cli, doors, monkeypatch):
+    monkeypatch.setattr("statefence.engine.trials.PATIENCE", 2)
+    upsert = "[events.name]\nsql = \"insert into sign values ('a') on conflict on constraint named do nothing\"\n"
+    root = doors({"stateful/hangs.py": HANGS, "specs/door.toml": SPEC.replace("[1, 0]", "[1, 0, 9]") + upsert})
+    ran = cli("mutate", "--suite", root, "--only", "table", "--mutant", "*.wide", "--mutant", "*door.n*", "--mutant=u*")
+    ended, hung, broken = fates(ran).values()
+    assert (ran.code, ended[0], hung[0], broken[0]) == (2, "undecided", "killed", "killed")
     assert "It hung" in hung[1]
     assert "hung" not in broken[1]
 

@@ -130,8 +130,8 @@ def _for_condition(spec: Spec, name: str, statement: sql.Statement, cut: Cut) ->
     calls = {call.funcname[-1].string.sval for call in postgast.find_nodes(cut.part, nodes.FuncCall)}
     if columns == [spec.column] and not used:
         return (
-            "No row in another state got this far, or the database refused it all the same. Take from 'refusals' "
-            f"what hides that, or add an invariant for the rows that {name} would then write."
+            "Another condition may imply it. If it is the database that refuses a row in another state, take that "
+            f"error from 'refusals'; otherwise add an invariant for the rows that {name} would then write."
         )
     when = cut.text if event.when is None else f"({' '.join(event.when.split())}) and {cut.text}"
     mends = [f"Add when = {json.dumps(when, ensure_ascii=False)} to the event, in terms of its own row."]
