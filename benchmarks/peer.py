@@ -5,6 +5,7 @@ around a lone statement, one query for all that it looks at after a step, and DE
 """
 
 import time
+from contextlib import nullcontext
 
 import psycopg
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -37,18 +38,11 @@ class Jobs(RuleBasedStateMachine):
         self.peer.steps += 1
         conn, (first, *rest) = self.peer.conn, self.peer.sql[event]
         try:
-            if rest:
-                with conn.transaction():
-                    if (cursor := conn.execute(first, values, prepare=True)).rowcount:
-                        cursor = conn.execute(rest[0], values, prepare=True) if event == "add" else cursor
-                        if event != "add":
-                            conn.execute(rest[0], values, prepare=True)
-                        returned = cursor.fetchall() if cursor.description else []
-                    else:
-                        returned = None
-            else:
-                cursor = conn.execute(first, values, prepare=True)
-                returned = None if not cursor.rowcount else cursor.fetchall() if cursor.description else []
+            with conn.transaction() if rest else nullcontext():
+                matched = (cursor := conn.execute(first, values, prepare=True)).rowcount
+                if rest and matched:
+                    cursor = conn.execute(rest[0], values, prepare=True)
+            returned = None if not matched else cursor.fetchall() if cursor.description else []
         except psycopg.errors.UniqueViolation:
             assert event == "claim"
             returned = None
@@ -156,7 +150,7 @@ class JobsAndPermits(Jobs):
 
 class Peer:
     def __init__(self, suite, conn):
-        self.conn, self.steps, self.deadline = conn, 0, 0
+        self.conn, self.steps, self.deadline, self.error = conn, 0, 0, None
         self.permits = "permit" in suite.specs
         events = (item for spec in suite.specs.values() for item in spec.events.items())
         self.sql = {name: [pyformat(statement) for statement in event.sql] for name, event in events}
@@ -179,8 +173,6 @@ class Peer:
         )
         try:
             run_state_machine_as_test(seed(number)(lambda: machine(self)), settings=chosen)
-        except TimeIsUp:
-            return None
-        except Exception:
-            return time.perf_counter() - began
-        return None
+        except (Exception, TimeIsUp) as error:
+            self.error = error
+        return None if (now := time.perf_counter()) > self.deadline else now - began

@@ -49,7 +49,7 @@ def theirs(server, suite, seed, seconds):
         peer = Peer(suite, conn)
         found = peer.run(seed, seconds)
     server.drop(database)
-    return found, peer.steps
+    return found, peer
 
 
 def rate(server, folder):
@@ -57,9 +57,10 @@ def rate(server, folder):
         suite, rates = load_suite(build(folder / build.__name__), postgres=server.url), []
         for seed in range(1, 4):
             coverage = ours(suite, seed=seed).coverage
-            found, steps = theirs(server, suite, seed, 3)
-            assert found is None
-            rates.append((coverage.steps / coverage.seconds, steps / 3))
+            found, peer = theirs(server, suite, seed, 3)
+            if found:
+                raise peer.error
+            rates.append((coverage.steps / coverage.seconds, peer.steps / 3))
         we, they = map(median, zip(*rates, strict=True))
         print(f"steps/s, {len(suite.specs)} lifecycles: {we:,.0f}; peer {they:,.0f}; {we / they:.2f}x (goal {target}x)")
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from statefence.postgres.catalog import Connection
-from statefence.postgres.channel import Query, Request
+from statefence.postgres.channel import Channel, Query, Request
 
 _HOOKS = """
 with hook (relation, kind, name, mode) as (
@@ -36,6 +36,12 @@ class Bypass:
             if mode in firing:
                 self._off[table].append((Query(f"{alter} disable {hook}"), None))
                 self._on[table].append((Query(f"{alter} {_ENABLE[mode]} {hook}"), None))
+
+    def dedicate(self, channel: Channel) -> Channel:
+        """Keeps `channel` for such writes. Each change of the setting would throw away all of a session's plans."""
+        if self.superuser:
+            channel.run((Query("set session_replication_role = replica"), None))
+        return channel
 
     def around(self, tables: Iterable[int], writes: Sequence[Request]) -> list[Request]:
         """A batch that makes `writes` to `tables` unseen by the user's triggers."""

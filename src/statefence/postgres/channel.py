@@ -51,6 +51,8 @@ class Channel:
 
     def __init__(self, conn: Connection) -> None:
         conn.execute("set client_encoding = 'UTF8'; set datestyle = 'ISO'; set intervalstyle = 'postgres'")
+        # On a few rows, planning each execution afresh costs more than running it.
+        conn.execute("set plan_cache_mode = force_generic_plan")
         self._conn = conn
         self._pgconn = conn.pgconn
         self._values = Transformer(conn)

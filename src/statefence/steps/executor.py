@@ -55,11 +55,12 @@ class Executor:
         changelog.install(conn, catalog, system.marks)
         self.channel = self._open_channel()
         self.bypass = Bypass(conn)
+        self._janitor = self.bypass.dedicate(self._open_channel())
         self.clock = Clock(catalog, suite.specs.values(), self.bypass)
         self._scans = {lifecycle: self._scan_query(lifecycle) for lifecycle in system.lifecycles.values()}
         self._derived = [lifecycle for lifecycle in self._scans if lifecycle.reads_other_rows]
         self.world = World({lifecycle: self._seed_rows(lifecycle) for lifecycle in self._scans})
-        self.tables = Reset(conn, self.channel, catalog, self.bypass)
+        self.tables = Reset(conn, self._janitor, catalog, self.bypass)
         self.watch = Watch(system, conn, self.channel, self.world)
         self.witness = Witness(conn, self.channel, self.watch)
         self.steps = 0
@@ -104,6 +105,7 @@ class Executor:
         self.repeats, self.watch.reported = Repeats(), set(self._reported_at_start)
 
     def save(self) -> Checkpoint:
+        self.channel.release()
         reported = frozenset(self.watch.reported)
         return Checkpoint(self.tables.save(), self.world.save(), self.repeats, reported)
 
@@ -128,7 +130,9 @@ class Executor:
         return attempt
 
     def pass_time(self, record: Record) -> None:
-        distance, changes = self.clock.advance(self.channel, self.may_lapse())
+        if tables := self.may_lapse():
+            self.channel.release()
+        distance, changes = self.clock.advance(self._janitor, tables)
         effect = self.absorb(changes)
         for kept in self.world.handles.values():
             for handle in kept:
@@ -216,6 +220,7 @@ class Executor:
 
     def _go_back(self, snapshot: Snapshot, *, thorough: bool = False) -> None:
         self.previous, self.raced = None, False
+        self.channel.release()
         self.tables.restore(snapshot, thorough=thorough)
 
     def _perform(self, attempt: Attempt) -> Sight:

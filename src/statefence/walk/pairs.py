@@ -50,6 +50,11 @@ class Solo:
     def state(self) -> str | None:
         return self.attempt.own[0].before if self.attempt.own else self.attempt.situation.state
 
+    @property
+    def end(self) -> str | None:
+        """One statement that writes different states is as many ways through the code."""
+        return self.attempt.own[0].after if self.attempt.own else None
+
 
 @dataclass(eq=False)
 class Pair:
@@ -106,7 +111,7 @@ class Matchmaker:
         candidates = [row for row in world.playing(action.lifecycle) if row.state in action.sources]
         ours = set(_named(send, world)) | ({world.row(way.row)} if way.row and way.row in start.refs else set())
         rivals: dict[Send, tuple[object, ...]] = {send: (True,)} | {
-            _apart(rival, world.fresh + len(send.args)): self._look(action, rival, ours, start)
+            apart(rival, world.fresh + len(send.args)): self._look(action, rival, ours, start)
             for action in explorer.cast.actions
             for rival in self._rivals(action)
             if rival != send or action.fresh_args
@@ -117,7 +122,7 @@ class Matchmaker:
         pairs = []
         for rival, (shares, *look) in rivals.items():
             own = spare if rival == send else frozenset()
-            coarse = (first.path, rival.event, shares, rival == send, own)
+            coarse = (first.path, first.end, rival.event, shares, rival == send, own)
             if self._has_a_chance(first, rival):
                 distance = SHARED_ROW if shares else SHARED_RULE
                 pairs.append(Pair(start, first, rival, (coarse, (coarse, first.state, *look)), own, distance=distance))
@@ -140,8 +145,8 @@ class Matchmaker:
         origins = [made.get(solo.attempt.own[0].row) if solo.attempt.own else None for solo in solos]
         alike = None not in origins and origins[0] == origins[1]
         details: list[list[object]] = [
-            [solo.path for solo in solos],
-            [(solo.path, solo.state, frozenset(solo.attempt.wrote), alike) for solo in solos],
+            [(solo.path, solo.end) for solo in solos],
+            [(solo.path, solo.state, solo.end, frozenset(solo.attempt.wrote), alike) for solo in solos],
             [
                 (solo.path, solo.state, origin, literals(solo.attempt.send))
                 for solo, origin in zip(solos, origins, strict=True)
@@ -203,7 +208,7 @@ def _named(send: Send, world: World) -> list[Row]:
     return rows + ([world.handle(send.handle).row] if send.handle else [])
 
 
-def _apart(send: Send, used: int) -> Send:
+def apart(send: Send, used: int) -> Send:
     """With fresh values that the event beside it does not use."""
     args = tuple((name, Fresh(v.kind, v.number + used) if type(v) is Fresh else v) for name, v in send.args)
     return send._replace(args=args)

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from statefence.steps.attempt import Race
 from statefence.steps.options import allowed_sends
-from statefence.steps.step import Overlap, Unrunnable
+from statefence.steps.step import Overlap, Send, Unrunnable
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
-from statefence.walk.corpus import Way
+from statefence.walk.corpus import MAX_STEPS, Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.faults import faults
-from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair
+from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair, apart
 from statefence.walk.start import Start
 
 DRAWN_SHARE = 0.08
@@ -45,6 +45,7 @@ class Races:
         self._spent = 0.0
 
     def run(self) -> Iterator[Result]:
+        self._make_twins()
         explorer, ways = self._explorer, self._ways()
         if not self._shuffled or self._seed % 3 == 0:
             yield from faults(explorer, self._matchmaker, self._lifecycle, ways)
@@ -56,6 +57,20 @@ class Races:
         self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
         stop = "every order was tried" if complete else "its budget of schedules was spent"
         yield from explorer.results("race", stop)
+
+    def _make_twins(self) -> None:
+        """Walks come upon two like rows and nothing else only by chance, so each kind is made twice and picked."""
+        explorer, name = self._explorer, self._lifecycle
+        actions = explorer.executor.system.actions
+        picking = [action for action in explorer.executor.system.actions_of(name) if action.kind == "picks"]
+        for way in list(explorer.corpus.of("event", name).values()):
+            last = way.steps[-1]
+            if isinstance(last, Send) and actions[last.event].kind == "creates":
+                again = apart(last, MAX_STEPS * len(last.args))
+                for action in picking:
+                    if not explorer.hung and explorer.begin((*way.steps, again)):
+                        for send in list(islice(allowed_sends(action, None, explorer.world), 1)):
+                            explorer.do(send)
 
     def _ways(self) -> list[Way]:
         """One for each plain kind of situation, and then as many finer ones as the budget can use."""

@@ -130,7 +130,8 @@ def _client(port: int) -> httpx.Client:
 def _family(process: "subprocess.Popen[bytes]") -> list[psutil.Process]:
     with suppress(psutil.Error):
         if process.poll() is None:
-            return [root := psutil.Process(process.pid), *root.children(recursive=True)]
+            root = psutil.Process(process.pid)
+            return [root, *root.children(recursive=True)]
     return []
 
 
