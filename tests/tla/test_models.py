@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from statefence.tla.models import find_models
 from tests.tla import samples
 from tests.tla.runs import contents, run_tla
 
@@ -157,3 +158,17 @@ def test_a_signal_leaves_no_java_and_no_folder(write_suite, tmp_path, number):
     assert process.returncode == 2
     assert not any(java.is_running() for java in started)
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("config", "expects"),
+    [
+        ("\\* expect: Safe (the fence is gone)\nINVARIANT Safe", "Safe"),
+        ("(* Expects: Safe *)\nINVARIANT Safe", "Safe"),
+        ("INVARIANT Safe \\* expect: Safe.", "Safe"),
+        ("\\* We expect this to hold.\nINVARIANT Safe", None),
+    ],
+)
+def test_an_expectation_counts_in_any_form_of_comment(write_suite, config, expects):
+    [model], _ = find_models(write_suite({**ENDLESS, "tla/Endless.cfg": config}))
+    assert model.expects == expects

@@ -17,7 +17,7 @@ _KEYWORD = re.compile(
 )
 _COMMENT_EDGE = re.compile(r'\(\*|\*\)|\\\*|"')
 _REST = {'"': re.compile(r'(?:[^"\\\n]|\\.)*"?'), "\\*": re.compile(r".*")}
-_EXPECT = re.compile(r"^[ \t]*\\\*[ \t]*expect:[ \t]*(\w+)[ \t]*$", re.MULTILINE | re.IGNORECASE)
+_EXPECT = re.compile(r"[\\(]\*+[ \t]*expects?[ \t]*:[ \t]*(\w*)", re.IGNORECASE)
 _NAMES = r"\s+(\w+(?:\s*,\s*\w+)*)"
 
 
