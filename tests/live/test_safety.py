@@ -5,7 +5,9 @@ import signal
 from dataclasses import replace
 
 import pytest
+from typer.testing import CliRunner
 
+from statefence.cli import app
 from statefence.live import judgement
 from statefence.postgres import readonly
 
@@ -29,6 +31,7 @@ begin perform set_config('transaction_read_only', null, true); delete from job; 
         ("select set_config('transaction_read_only', 'off', true), wipe()", "Could not check bad"),
         ("select where set_config('row_security', 'on', true) = ''", "turned row security on"),
         ("select pg_advisory_lock(1)", "does more than read"),
+        ("select pg_replication_slot_advance('s', '0/0')", "does more than read"),
         ("select pg_sleep(30)", "No answer within"),
         ("select set_config('statement_timeout', '0', false), pg_sleep(30)", "No answer within"),
         ("select from absent", "does not exist"),
@@ -139,3 +142,13 @@ def test_a_rule_that_holds_eventually_is_broken_by_rows_that_stay(
     monkeypatch.setattr(judgement, "sleep", lambda _: db.run(meanwhile))
     ran = cli("preflight", *db.args, *LIVE)
     assert (counts(ran), ran.report["undecided"]) == (rows, [])
+
+
+@pytest.mark.parametrize(("error", "said"), [(KeyError, "Please report this"), (KeyboardInterrupt, "interrupted")])
+def test_a_command_without_a_report_never_exits_with_1(jobs, monkeypatch, error, said):
+    def fail(*args, **kwargs):
+        raise error
+
+    monkeypatch.setattr("statefence.engine.alerts.alerts", fail)
+    result = CliRunner().invoke(app, ["alerts", "--suite", str(jobs())])
+    assert (result.exit_code, said in result.output) == (2, True)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import live, options
+from statefence.cli import options
 
 
 def alerts(
@@ -17,5 +17,5 @@ def alerts(
     from statefence.engine import alerts as engine
     from statefence.suite.load import load_suite
 
-    with live.exiting_with_2():
+    with options.exiting_with_2():
         typer.echo(engine.alerts(load_suite(suite), down=down, stale=stale).encode(), nl=False)

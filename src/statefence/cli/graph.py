@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import live, options
+from statefence.cli import options
 
 
 def graph(
@@ -17,7 +17,7 @@ def graph(
     from statefence.suite.errors import CannotRun, unknown
     from statefence.suite.load import load_suite
 
-    with live.exiting_with_2():
+    with options.exiting_with_2():
         specs = load_suite(suite).specs
         for name in lifecycles or ():
             if name not in specs:

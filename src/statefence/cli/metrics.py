@@ -30,8 +30,8 @@ def metrics(
 
     if listen is not None and textfile:
         raise typer.BadParameter("Give either --listen or --textfile.")
-    with live.exiting_with_2():
-        exporter = Exporter(load_suite(suite), live_databases(db or [], Limits(timeout, lock_timeout)), live.tell)
+    with options.exiting_with_2():
+        exporter = Exporter(load_suite(suite), live_databases(db or [], Limits(timeout, lock_timeout)), options.tell)
         if listen is not None:
             with suppress(KeyboardInterrupt):
                 exporter.serve(listen, interval)

@@ -2,8 +2,8 @@
 
 import os
 import traceback
-from collections.abc import Callable, Generator, Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
@@ -54,6 +54,22 @@ def names(values: list[str] | None) -> list[str]:
     return [name.strip() for value in values or () for name in value.split(",")]
 
 
+def tell(line: str) -> None:
+    from statefence.report.text import printable
+
+    typer.echo(printable(line), err=True)
+
+
+@contextmanager
+def exiting_with_2() -> Iterator[None]:
+    """For a command that has no report to put an error in."""
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        tell(f"error: {_explained(error)}")
+        raise typer.Exit(2) from None
+
+
 def report(
     start: "Callable[[], Iterable[Event]]",
     *,
@@ -95,18 +111,25 @@ def _shown(start: "Callable[[], Iterable[Event]]", *, stderr: bool) -> "Finished
 
 
 def _ending_well(start: "Callable[[], Iterable[Event]]") -> "Generator[Event, None, None]":
-    """A fault of ours must not exit with 1, which says that the user's system has one."""
     from statefence.engine.events import Finished
-    from statefence.suite.errors import CannotRun
+    from statefence.suite.errors import SuiteError
 
     try:
         yield from start()
-    except CannotRun as error:
-        yield Finished(error=str(error), error_place=getattr(error, "place", None))
-    except KeyboardInterrupt:
-        yield Finished(error="The run was interrupted.")
-    except Exception:
-        yield Finished(error=f"statefence itself failed. Please report this:\n{traceback.format_exc()}")
+    except (Exception, KeyboardInterrupt) as error:
+        yield Finished(error=_explained(error), error_place=error.place if isinstance(error, SuiteError) else None)
+
+
+def _explained(error: BaseException) -> str:
+    """A fault of ours is told too: it must not exit with 1, which says that the user's system has one."""
+    from statefence.engine.run import INTERRUPTED
+    from statefence.suite.errors import CannotRun
+
+    if isinstance(error, KeyboardInterrupt):
+        return INTERRUPTED
+    if isinstance(error, CannotRun):
+        return str(error)
+    return f"statefence itself failed. Please report this:\n{''.join(traceback.format_exception(error))}"
 
 
 def _write(run: "Finished", form: str, path: Path) -> bool:
@@ -114,6 +137,6 @@ def _write(run: "Finished", form: str, path: Path) -> bool:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(import_module(f"statefence.report.{form}").render(run), encoding="utf-8")
     except OSError as error:
-        typer.echo(f"error: Cannot write {path}: {error.strerror}. Name another file.", err=True)
+        tell(f"error: Cannot write {path}: {error.strerror}. Name another file.")
         return False
     return True

@@ -48,11 +48,7 @@ def tla(
 
 
 def _install() -> None:
-    from statefence.suite.errors import CannotRun
     from statefence.tla.tools import install_jar
 
-    try:
+    with options.exiting_with_2():
         typer.echo(f"TLC is at {install_jar()}")
-    except CannotRun as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(2) from None

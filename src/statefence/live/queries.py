@@ -20,6 +20,7 @@ IDENTIFIED_ROWS = 10_000
 _SIDE_EFFECTS = re.compile(
     r"dblink\w*|lo_export|pg_(try_)?advisory_\w+|pg_(terminate|cancel)_backend|pg_stat\w*_reset\w*|pg_promote"
     r"|pg_reload_conf|pg_switch_wal|pg_wal_replay_\w+|pg_(create|copy|drop)_\w+|pg_logical_\w+|pg_file_\w+"
+    r"|pg_replication_slot_advance|pg_replication_origin_advance|pg_(start|stop)_backup|pg_backup_\w+|pg_rotate_logfile"
 )
 # A first column of another type, such as an age, may differ between two looks at one row.
 _IDENTITY = """
