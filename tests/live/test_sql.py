@@ -52,8 +52,8 @@ events.retry = { from = "failed", to = "todo", operator = true }
 """
 
 
-def psql(db, text):
-    command = [find_binaries() / "psql", "-Xq", "-v", "ON_ERROR_STOP=1"]
+def psql(db, text, stop=True):
+    command = [find_binaries() / "psql", "-Xq", "-v", f"ON_ERROR_STOP={stop:d}"]
     return subprocess.run(command, input=text, text=True, env=db.database.child_environment(), capture_output=True)
 
 
@@ -159,6 +159,12 @@ def test_nothing_is_enforced_from_a_guess(cli, small, guess, checks):
     ran = cli("sql", "--suite", small(BARE, task=f'draft = ["{guess}"]{TASK}'))
     assert (ran.code != 0, "'draft'" in ran.out) == (True, True)
     assert ("trigger" in ran.stdout, "check" in ran.stdout) == (False, checks)
+
+
+def test_after_a_stop_psql_does_not_go_on_to_scan_under_an_exclusive_lock(cli, live, small):
+    db = live(small(BARE, task=TASK), "insert into task (id) values (1)")
+    said = psql(db, cli("sql", "--suite", db.root, "--not-valid").stdout, stop=False).stderr
+    assert ("nothing was changed" in said, "contains null values" in said) == (True, False)
 
 
 def test_a_waived_gap_is_left_open(cli, small):

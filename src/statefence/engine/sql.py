@@ -5,16 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 import psycopg
 
 from statefence.checks.schema import check_schema
+from statefence.engine.check import chosen
 from statefence.engine.events import Event
 from statefence.engine.run import Phase, Plan, Run
+from statefence.engine.setup import Setup
 from statefence.live.enforcement import enforcement
 from statefence.live.migration import migration
 from statefence.postgres.catalog import Catalog, Connection
 from statefence.postgres.cleanup import cleanup
-from statefence.postgres.providers import open_server
-from statefence.postgres.scripts import read_scripts
-from statefence.postgres.template import build_template
-from statefence.suite.errors import CannotRun, unknown
 from statefence.suite.findings import Finding, Result, Undecided
 from statefence.suite.load import Suite
 from statefence.suite.spec import Spec
@@ -40,12 +38,9 @@ def sql(
             yield from (result for result in results if getattr(result, "rule", "") != "schema/expression")
 
     def plan() -> Plan:
-        for name in set(lifecycles) - set(suite.specs):
-            raise CannotRun(unknown("lifecycle", name, suite.specs))
-        scripts = read_scripts(suite)
+        chosen("lifecycle", lifecycles, suite.specs)
         with cleanup() as stack:
-            server = stack.enter_context(open_server(suite.settings.postgres, suite.settings.image))
-            conn = stack.enter_context(build_template(server, suite, scripts).connect())
+            conn = stack.enter_context(Setup(suite, stack).template.connect())
             catalog, plans = Catalog.read(conn), []
             for spec in specs:
                 results = check_schema(conn, catalog, suite, spec)

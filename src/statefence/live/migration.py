@@ -27,7 +27,7 @@ def migration(plans: Sequence[Enforcement], *, not_valid: bool = False, transact
     """With `not_valid`, old rows are validated after the commit, under a lock that lets writes go on."""
     changes = [statement for plan in plans for statement in (*_constraints(plan, not_valid), *plan.statements)]
     validations = [statement for plan in plans for statement in _validations(plan, not_valid)]
-    not_nulls = [statement for plan in plans for statement in _not_nulls(plan)]
+    not_nulls = [statement for plan in plans for statement in _not_nulls(plan, not_valid)]
     if not changes and not validations:
         return NOTHING
     begin, commit = (["begin;"], ["commit;"]) if transaction else ([], [])
@@ -78,8 +78,10 @@ def _validations(plan: Enforcement, not_valid: bool) -> Iterator[str]:
     yield from plan.validations
 
 
-def _not_nulls(plan: Enforcement) -> Iterator[str]:
+def _not_nulls(plan: Enforcement, not_valid: bool) -> Iterator[str]:
+    """psql goes on after an error. Validating again then fails, before SET NOT NULL can lock the table for a scan."""
     alter = f"alter table {plan.stored.table.sql}"
     for each in plan.constraints:
         if each.not_null:
-            yield f"{alter} alter column {each.not_null} set not null;\n{alter} drop constraint {each.name};"
+            proof = f"{alter} validate constraint {each.name};\n" if not_valid else ""
+            yield f"{proof}{alter} alter column {each.not_null} set not null;\n{alter} drop constraint {each.name};"
