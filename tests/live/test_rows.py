@@ -177,3 +177,16 @@ def test_a_draft_without_states_is_undecided(cli, live, small, counts, series):
     db = live(small("create table task (state text)", task=spec), "insert into task values ('a'), (null)")
     assert counts(cli("preflight", *db.args, *ROWS), undecided=1) == {"task/null-state": 1}
     assert series(cli("metrics", *db.args, report=False).stdout)["invariant_up", "task/unknown-state"] == 0
+
+
+@pytest.mark.parametrize(("spec", "guess"), [("job", "children"), ("job", "terminal"), ("step", "terminal")])
+def test_an_open_child_by_a_guess_is_undecided(cli, live, jobs, counts, spec, guess):
+    rows = "insert into job (lane, state, stop_reason) values ('a', 'done', 'x'); insert into step (job_id) values (1)"
+    db = live(jobs(edits={f"specs/{spec}.toml": [("column =", f'draft = ["{guess}"]\ncolumn =')]}), rows)
+    assert counts(cli("preflight", *db.args, *ROWS), undecided=1) == {}
+
+
+def test_a_suite_with_no_rule_for_a_database_is_no_pass(cli, live, small):
+    db = live(small("create table t ()", idea='states = ["a"]\ninitial = "a"\nterminal = "a"'))
+    for ran in (cli("preflight", *db.args, *ROWS), cli("metrics", *db.args, report=False)):
+        assert (ran.code, "No spec has a table" in ran.out) == (2, True), ran.out

@@ -13,6 +13,7 @@ from prometheus_client.core import Metric
 
 from statefence.live.counts import Blind
 from statefence.live.metrics import Board
+from statefence.live.rules import NO_RULES
 from statefence.live.survey import Survey
 from statefence.postgres.readonly import LiveDatabase
 from statefence.suite.errors import CannotRun
@@ -27,6 +28,8 @@ class Exporter:
     def __init__(self, suite: Suite, databases: Sequence[LiveDatabase], tell: Callable[[str], None]) -> None:
         self._suite, self._databases, self._tell = suite, databases, tell
         self._board = Board(suite, [database.name for database in databases])
+        if not self._board.subjects:
+            raise CannotRun(NO_RULES)
         self._registry = CollectorRegistry(auto_describe=False)
         self._registry.register(self)
         self._checked = {database.name: threading.Event() for database in databases}

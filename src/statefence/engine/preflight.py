@@ -14,7 +14,7 @@ from statefence.live.judgement import judge
 from statefence.live.outlook import Outlook
 from statefence.live.previous import previous_suite
 from statefence.live.release import Release, build_release
-from statefence.live.rules import Rule, Written, suite_rules
+from statefence.live.rules import NO_RULES, Rule, Written, suite_rules
 from statefence.live.survey import Survey
 from statefence.live.upgrade import check_upgrade
 from statefence.live.version import check_version, is_stable
@@ -122,6 +122,8 @@ class _Visit:
             yield Phase("schema", self._schema(*schemas))
         # The schema phase has told what the migration adds, and so which constraints to count.
         survey, rules = Survey(self._database, self._suite, self._view, samples=True), suite_rules(self._suite)
+        if not rules and not schemas:
+            raise CannotRun(NO_RULES)
         derived = [rule for rule in rules if not isinstance(rule, Written) and "rows" in phases]
         if "rows" in phases or self._constraints:
             yield Phase("rows", judge(survey, [*derived, *self._constraints], self._settle))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from time import sleep
 
 from statefence.live.counts import Blind, Count
-from statefence.live.rules import Rule, Written
+from statefence.live.rules import OpenChild, Rule, Written
 from statefence.live.survey import Survey
 from statefence.suite.findings import Finding, Note, Undecided
 
@@ -45,6 +45,9 @@ def _verdict(count: Count) -> Iterator[Finding | Note | Undecided]:
     if renamed := next((guess for guess in count.guesses if guess.successor_of), None):
         reason = f"The migration adds {renamed} and removes {', '.join(renamed.successor_of)}, which may be a renaming"
         yield Undecided(rule.lifecycle, f"Could not check {rule.name}. {reason}. Run this again after it.", rule.place)
+    elif count.rows and isinstance(rule, OpenChild) and rule.guessed:
+        reason = "That they must close, or which states end them, is a guess. Settle the keys that 'draft' lists."
+        yield Undecided(rule.lifecycle, f"{rule.description.rstrip('.')}: {_rows(count.rows)}. {reason}", rule.place)
     elif count.rows and any(guess.filled for guess in count.guesses):
         yield Note(f"{rule.name}: the migration fills {guessed}, and must get {_rows(count.rows)} right.")
     elif count.rows:

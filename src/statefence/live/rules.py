@@ -10,6 +10,7 @@ from statefence.suite.load import Suite
 from statefence.suite.spec import Spec, duration
 
 EVENTUAL_DELAY = "5m"
+NO_RULES = "No spec has a table and there is no invariant, so no row can be checked. Add either."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,6 +38,8 @@ class Written(Rule):
 class OpenChild(Rule):
     parent: Spec
     index: int
+    guessed: bool
+    """Whether it rests on a draft's guess."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -161,6 +164,7 @@ def _derived(suite: Suite, spec: Spec) -> Iterator[Rule]:
             settles=closer,
             parent=spec,
             index=index,
+            guessed=spec.guesses("children", "terminal") or suite.specs[child.spec].guesses("terminal"),
         )
 
 
