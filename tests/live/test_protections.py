@@ -174,3 +174,28 @@ def test_the_previous_release_shows_that_a_last_migration_was_applied(cli, live,
     root = small(FIRST, {"migrations/2.sql": POSITIVE}, task=TASK)
     db = live(root, "alter table task drop constraint positive")
     assert cli("preflight", *db.args, "--against", root).rules == {"live/drift"}
+
+
+@pytest.mark.parametrize(
+    ("change", "rows"),
+    [
+        ("create unique index new on task (state)", 2),
+        ("create unique index new on task (upper(state), (id > 0)) include (tries)", 2),
+        ("create unique index new on task (state) where tries is not null", 0),
+        ("create unique index new on task (nullif(state, 'done'))", 0),
+        ("alter table task add serial int generated always as identity unique", 0),
+        ("alter table task add constraint new foreign key (tries) references task", 2),
+        ("alter table task add constraint new foreign key (tries) references task not valid", 0),
+        ("alter table task add constraint new foreign key (id) references task", 0),
+        ("insert into task values (0, 'new'); alter table task add foreign key (tries) references task", 0),
+        (
+            "create table try as select generate_series(-1, 0) n; alter table try add primary key (n);"
+            "alter table task add foreign key (tries) references try",
+            0,
+        ),
+    ],
+)
+def test_rows_that_a_pending_key_would_reject(cli, live, small, counts, change, rows):
+    db = live(small(FIRST, task=TASK), ROWS)
+    ran = cli("preflight", "--suite", small(FIRST, {"migrations/2.sql": change}, task=TASK), "--db", db.url)
+    assert counts(ran) == ({"task/new": rows} if rows else {})

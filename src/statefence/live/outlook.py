@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from statefence.live.drift import Comparison
 from statefence.live.inventory import Key
+from statefence.live.keys import KeyRejects, duplicates, orphans
+from statefence.live.rules import Rule
 from statefence.live.scan import Rejects
 from statefence.live.view import Guess, View
 from statefence.postgres.catalog import Catalog, Column, Table, quote
@@ -20,7 +23,8 @@ class Outlook:
         self._comparison, self._release = comparison, comparison.release
         self._live = {str(table): table for table in live.tables.values()}
         self._fills = {fill for stage in comparison.pending_stages for fill in stage.fills}
-        wanted = [table for table in self._release.catalog.tables.values() if table.root is None]
+        self._wanted = {str(table): table for table in self._release.catalog.tables.values()}
+        wanted = [table for table in self._wanted.values() if table.root is None]
         self._changed = self._changed_enums(wanted)
         self._stand_ins: dict[int, str] = {}
         self._guesses: dict[int, tuple[Guess, ...]] = {}
@@ -31,25 +35,44 @@ class Outlook:
                 self._create(table)
         self.view = View(Catalog({table.oid: table for table in self._live.values()}), self._stand_ins, self._guesses)
 
-    def constraints(self, lifecycles: Mapping[str, str]) -> Iterator[Rejects]:
-        """The release's CHECKs and NOT NULLs that the live database does not vouch for already."""
+    def constraints(self, lifecycles: Mapping[str, str]) -> Iterator[Rule]:
+        """The release's constraints that the live database does not vouch for already."""
         for key, item in self._release.inventory.items():
             found, table = self._comparison.live.get(key), self._live.get(key.table)
-            if key.kind not in ("CHECK", "NOT NULL") or table is None or table.oid < 0 or (found and found.in_force):
+            if table is None or table.oid < 0 or (found and found.in_force):
                 continue
-            is_check = key.kind == "CHECK"
-            shown = f"CHECK {item.name} {item.definition}" if is_check else f"NOT NULL on {item.name}"
-            yield Rejects(
-                name=f"{table}/{item.name}",
-                rule="live/rejected-rows",
-                lifecycle=lifecycles.get(key.table, key.table),
-                description=f"A row of {table} would be rejected by the release's {shown}.",
-                mend="Repair these rows before the migration adds the constraint, or in it.",
-                place=None,
-                column=None if is_check else item.name,
-                table=table,
-                condition=f"not ({self._as_text(item.definition)})" if is_check else f"{quote(item.name)} is null",
-            )
+            shown = {"CHECK": f"CHECK {item.name} {item.definition}", "NOT NULL": f"NOT NULL on {item.name}"}
+            about: dict[str, Any] = {
+                "name": f"{table}/{item.name}",
+                "rule": "live/rejected-rows",
+                "lifecycle": lifecycles.get(key.table, key.table),
+                "description": f"A row of {table} would be rejected by the release's "
+                + shown.get(key.kind, f"{key.kind} {item.name}"),
+                "mend": "Repair these rows before the migration adds the constraint, or in it.",
+                "place": None,
+            }
+            if key.kind == "CHECK":
+                yield Rejects(**about, table=table, condition=f"not ({self._as_text(item.definition)})")
+            elif key.kind == "NOT NULL":
+                yield Rejects(**about, column=item.name, table=table, condition=f"{quote(item.name)} is null")
+            elif item.in_force and (query := self._against_key(key.kind, item.name, table)):
+                yield KeyRejects(**about, query=self._as_text(query))
+
+    def _against_key(self, kind: str, name: str, table: Table) -> str | None:
+        """None where the answer depends on values that the migration has yet to make."""
+        if kind == "unique index":
+            unique = self._release.uniques[self._wanted[str(table)].oid, name]
+            unknown = self.view.rests_on(" ".join([*unique.keys, unique.predicate]), table)
+            return None if unknown else duplicates(self.view, table, unique)
+        if kind != "foreign key":
+            return None
+        foreign = next(each for each in self._wanted[str(table)].foreign_keys if each.name == name)
+        target = self._live.get(str(self._release.catalog.tables[foreign.target]))
+        if target is None or (target.name, None) in self._fills:
+            return None
+        ends = ((foreign.columns, table), (foreign.target_columns, target))
+        guessed = any(self.view.rests_on(" ".join(columns), each) for columns, each in ends)
+        return None if guessed else orphans(self.view, table, foreign, target)
 
     def _is_pending(self, key: Key) -> bool:
         return key in self._release.inventory and self._comparison.added_by(key) is not None

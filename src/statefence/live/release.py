@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import postgast
 
 from statefence.live.inventory import Inventory, read_inventory
+from statefence.live.keys import Unique, read_uniques
 from statefence.postgres.catalog import Catalog
 from statefence.postgres.migrate import run_migrate
 from statefence.postgres.restore import run_script
@@ -40,6 +41,7 @@ class Release:
     catalog: Catalog
     types: Mapping[int, tuple[str, list[str]]]
     """The name of each column's base type, and its labels."""
+    uniques: Mapping[tuple[int, str], Unique]
 
     @property
     def inventory(self) -> Inventory:
@@ -62,8 +64,9 @@ def build_release(server: Server, suite: Suite) -> Release:
         catalog = Catalog.read(conn)
         oids = {column.base_oid for table in catalog.tables.values() for column in table.columns.values()}
         types = {oid: (name, labels) for oid, name, labels in conn.execute(_TYPES, [list(oids)])}
+        uniques = read_uniques(conn, catalog.tables)
     server.drop(database)
-    return Release(tuple(stages), catalog, types)
+    return Release(tuple(stages), catalog, types, uniques)
 
 
 def _inventory(database: Database) -> Inventory:

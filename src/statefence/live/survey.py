@@ -5,6 +5,7 @@ from dataclasses import replace
 from time import perf_counter
 
 from statefence.live.counts import Blind, Census, Count, Outcome
+from statefence.live.keys import KeyRejects
 from statefence.live.queries import count_rows, open_children
 from statefence.live.rules import OpenChild, Rule, Written
 from statefence.live.scan import Rejects, Scan
@@ -16,6 +17,8 @@ from statefence.suite.load import Suite
 
 Subject = Rule | str
 """A rule to count, or the name of a lifecycle to take a census of."""
+Queried = Written | OpenChild | KeyRejects
+"""A rule that takes a query of its own."""
 
 RULES_PER_SCAN = 500
 """A query has at most 1,664 columns, and a rule takes three."""
@@ -33,7 +36,7 @@ class Survey:
         """One for each subject."""
         scans: dict[Table, list[Subject]] = {}
         for subject in subjects:
-            if not isinstance(subject, Written | OpenChild):
+            if not isinstance(subject, Queried):
                 try:
                     table = subject.table if isinstance(subject, Rejects) else self._stored(_lifecycle(subject)).table
                     scans.setdefault(table, []).append(subject)
@@ -43,7 +46,7 @@ class Survey:
             for start in range(0, len(together), RULES_PER_SCAN):
                 yield from self._scan(table, together[start : start + RULES_PER_SCAN])
         for subject in subjects:
-            if isinstance(subject, Written | OpenChild):
+            if isinstance(subject, Queried):
                 began = perf_counter()
                 try:
                     yield self._query(subject)
@@ -78,8 +81,10 @@ class Survey:
                 return [outcome for subject in subjects for outcome in self._scan(table, [subject])]
             return [self._blind(subject, error, perf_counter() - began) for subject in subjects]
 
-    def _query(self, rule: Written | OpenChild) -> Count:
+    def _query(self, rule: Queried) -> Count:
         view = self._seen()
+        if isinstance(rule, KeyRejects):
+            return self._count(rule, rule.query)
         if isinstance(rule, OpenChild):
             entry = rule.parent.children[rule.index]
             parent, child = self._stored(rule.lifecycle), self._stored(entry.spec)
