@@ -47,3 +47,16 @@ def test_the_library_yields_the_same_findings(jobs, server):
     *events, finished = statefence.check(suite, only=["table"], seed=7)
     assert (finished.verdict, [finding.rule for finding in finished.findings]) == ("fail", ["walk/stale-handle"])
     assert finished.findings[0] in events
+
+
+def test_merge_counts_an_event_as_tested_if_any_run_applied_it(cli, jobs, tmp_path):
+    small = {"statefence.toml": "\n[budget]\nsteps = 300"}
+    never = [
+        ("where id = :id and state = 'open'", "where false"),
+        ('to = "measured"', 'to = "measured"\nwhen = "false"'),
+    ]
+    idle = jobs(small | {"specs/step.toml": never})
+    files = [tmp_path / "idle.json", tmp_path / "busy.json"]
+    for file, root in zip(files, (idle, jobs(small)), strict=True):
+        cli("check", "--suite", root, "--only", "walk", "--seed", 1, "--json", file, report=False)
+    assert [cli("merge", *some, "--suite", idle).code for some in (files[:1], files)] == [2, 0]

@@ -1,12 +1,13 @@
 """Reads JSON reports back, and joins them as if one run had made them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from statefence.engine.check import closing_tables
 from statefence.engine.events import Event
+from statefence.engine.reach import untested
 from statefence.engine.run import Phase, Plan, Run
 from statefence.report.json import FORMAT
 from statefence.suite.coverage import Coverage
@@ -76,22 +77,31 @@ def merged(suite: Suite, paths: Sequence[Path]) -> Iterator[Event]:
     run = Run("merge", suite, seeds.pop() if len(seeds) == 1 else None, lifecycles)
 
     def plan() -> Plan:
-        yield Phase("merge", _results(reports, suite.filed_under(None)))
+        yield Phase("merge", _results(reports, suite))
 
     return run.events(plan(), lambda: closing_tables(run))
 
 
-def _results(reports: dict[str, _Report], first: str) -> Iterator[Result]:
+def _results(reports: dict[str, _Report], suite: Suite) -> Iterator[Result]:
+    first, specs = suite.filed_under(None), suite.specs.values()
+    reached = sum((report.reached for report in reports.values()), Coverage())
+    # An event that one shard never applied is tested all the same if another did.
+    tested = _subjects(untested(specs, Coverage())) - _subjects(untested(specs, reached))
     for name, report in reports.items():
         yield report.reached + Coverage(**dict(report.stats))
         yield from (found.finding() for found in (*report.findings, *report.waived))
-        yield from (Undecided(each.lifecycle, each.message, each.place) for each in report.undecided)
+        doubts = (each for each in report.undecided if (each.lifecycle, each.message) not in tested)
+        yield from (Undecided(each.lifecycle, each.message, each.place) for each in doubts)
         if report.error is not None:
             yield Undecided(first, f"This run did not finish: {report.error}", Place(name))
     shards = {report.shard for report in reports.values() if report.shard}
     for total in {int(shard.partition("/")[2]) for shard in shards if shard.partition("/")[2].isdigit()}:
         if missing := [shard for index in range(1, total + 1) if (shard := f"{index}/{total}") not in shards]:
             yield Undecided(first, f"No report was given for shard {', '.join(missing[:20])}.")
+
+
+def _subjects(doubts: Iterable[Undecided]) -> set[tuple[str, str]]:
+    return {(each.lifecycle, each.message) for each in doubts}
 
 
 def _read(path: Path) -> _Report:
