@@ -81,14 +81,14 @@ def run_command(command: str, folder: Path, database: Database) -> tuple[int, st
                     stderr=output,
                     start_new_session=True,
                 )
-                stack.callback(_kill, process)
+                stack.callback(kill_family, process)
             status = process.wait()
         if output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES)):
             output.readline()  # The cut may have gone through a password, whose rest would not be recognised.
         return status, output.read().decode(errors="replace")
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def kill_family(process: subprocess.Popen[bytes]) -> None:
     """Kills the command's process group, and its descendants that have left the group."""
     descendants = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
     with suppress(ProcessLookupError, PermissionError):

@@ -49,6 +49,10 @@ class Action:
         self.fresh_args = {key: arg.fresh for key, arg in event.args.items() if arg.fresh}
         self.moves = {lifecycles[moved] for moved in event.moves}
         """Lifecycles in which it may move any row."""
+        self.reaches: set[Lifecycle] = set()
+        """Those, and the ones in which it may move the rows that an ended parent has left."""
+        self.is_request = bool(event.args)
+        """False for an event that only takes the next piece of work, as a delivery does."""
         self.closes: set[Lifecycle] = set()
         """Children to which it delivers a durable close."""
         self.reads: frozenset[int] = frozenset()
@@ -77,6 +81,11 @@ class Action:
             self.driver = HttpDriver(event, signature, refusals, place("http"))
         if event.when is not None:
             self.condition = self._condition(conn, sql.expression(event.when), signature, place("when"))
+
+    @property
+    def when_reads_handle(self) -> bool:
+        others = {*self.event.args, *(self.lifecycle.key if self.lifecycle else ())}
+        return self.condition is not None and not others.issuperset(self.condition.bound.parameters)
 
     def check_fit(self, send: Send, row: Row | None, handle: Handle | None) -> None:
         """A saved step may be older than the spec."""

@@ -15,6 +15,7 @@ from statefence.postgres.database import Database
 from statefence.postgres.reset import START, Reset, Snapshot
 from statefence.steps import handles, oracle
 from statefence.steps.attempt import Attempt, Record, Situation
+from statefence.steps.drivers.outcome import UNIQUE_VIOLATION
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect, absorb, restate
 from statefence.steps.lifecycle import Lifecycle
@@ -189,8 +190,9 @@ class Executor:
         self.steps += 1
         if attempt.effect.changes:
             attempt.wrote = attempt.effect.written() - self.system.journals
-        turned_away = attempt.outcome.status in ("error", "refused") and not attempt.wrote
-        if turned_away and attempt.reuses_fresh and not attempt.action.idempotent:
+        outcome = attempt.outcome
+        turned_away = outcome.status == "refused" or (outcome.status == "error" and outcome.code == UNIQUE_VIOLATION)
+        if attempt.reuses_fresh and turned_away and not (attempt.wrote or attempt.action.idempotent):
             # Only an idempotent event promises to take a value twice that was meant to be new.
             attempt.outcome = replace(attempt.outcome, status="conflict")
         handles.find_own_rows(attempt, self.world)

@@ -1,7 +1,7 @@
 """Works out which rows an event dealt with, and what that means for handles."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -27,7 +27,7 @@ def find_own_rows(attempt: Attempt, world: World) -> None:
     if not (action.grants or action.supersedes):
         return
     if action.grants and _succeeded(attempt):
-        attempt.returned = list(_returned(attempt, world))
+        attempt.returned = _returned(attempt, world)
         known = {move.row for move in attempt.own}
         attempt.own += [
             moves.get(row) or Move(row, row.state, row.state, row.state, [], changed=False)
@@ -94,25 +94,31 @@ def _others(attempt: Attempt) -> list[Row]:
     return rows + ([attempt.handle.row] if attempt.handle and _succeeded(attempt) else [])
 
 
-def _returned(attempt: Attempt, world: World) -> Iterator[tuple[Row, Any]]:
+def _returned(attempt: Attempt, world: World) -> list[tuple[Row, Any]]:
+    """Unless the grant is shared, a row has one handle at a time: the first that was returned for it."""
     action, values = attempt.action, attempt.outcome.returned
-    if attempt.row is not None:
-        yield attempt.row, values[0] if values else {}
-        return
-    assert action.lifecycle is not None
-    lifecycle, own = action.lifecycle, [move.row for move in attempt.own]
-    found: dict[Row, Any] = {} if values else {row: {} for row in own}
+    own = [attempt.row] if attempt.row else [move.row for move in attempt.own]
+    found: list[tuple[Row, Any]] = [] if values else [(row, {}) for row in own]
     for value in values:
-        fields = _fields(value, lifecycle.key[0])
-        row = world.find(lifecycle, lifecycle.key_in(fields, lifecycle.key))
-        if len(own) == len(values) == 1 and (row is None or row not in attempt.effect.moves):
-            row = own[0]
-        if row is not None:
-            found.setdefault(row, value)
-        elif own and any(field is not None for field in fields.values()):
-            problem = f"Cannot tell which row a returned handle is for. Return {', '.join(lifecycle.key)} with it."
-            raise SuiteError(action.place, problem)
-    yield from found.items()
+        row = attempt.row or _row_of(value, attempt, world)
+        if row and (row, value) not in found and (action.event.shared or row not in dict(found)):
+            found.append((row, value))
+    return found
+
+
+def _row_of(value: Any, attempt: Attempt, world: World) -> Row | None:
+    lifecycle, own = attempt.action.lifecycle, attempt.own
+    assert lifecycle is not None
+    fields = _fields(value, "")
+    # A value with no such fields may be the key itself.
+    key = lifecycle.key_in(fields, lifecycle.key) or lifecycle.key_in(fields, [""])
+    row = world.find(lifecycle, key)
+    if len(own) == 1 and row not in attempt.effect.moves and (row is None or len(attempt.outcome.returned) == 1):
+        return own[0].row
+    if row is None and own and any(field is not None for field in fields.values()):
+        problem = f"Cannot tell which row a returned handle is for. Return {', '.join(lifecycle.key)} with it."
+        raise SuiteError(attempt.action.place, problem)
+    return row
 
 
 def _fields(value: Any, name: str) -> Parameters:

@@ -22,8 +22,11 @@ def handles_for(action: Action, row: Row | None, world: World) -> list[Handle]:
     if row is not None and owner is row.lifecycle:
         return [handle for handle in row.handles if handle.ref.kind == name]
     kept = [handle for handle in world.handles.get(name, ()) if handle.row.lifecycle is owner]
-    related = [] if row is None else _related(row, owner, world)
-    return kept if related is None or row is None else [handle for handle in kept if handle.row in related]
+    if row is None or (related := _related(row, owner, world)) is None:
+        return kept
+    own = [handle for handle in kept if handle.row in related]
+    # Where `when` speaks of the handle, it also says what to expect of one that belongs elsewhere.
+    return [*(handle for handle in kept if handle not in own), *own] if action.when_reads_handle else own
 
 
 def rows_for(action: Action, name: str, handle: Handle | None, world: World) -> Sequence[Row]:
@@ -35,12 +38,16 @@ def rows_for(action: Action, name: str, handle: Handle | None, world: World) -> 
     return [row for row in world.in_play[lifecycle] if row.exists]
 
 
-def variants(action: Action, row: Row | None, handle: Handle | None, world: World) -> Iterator[Send]:
-    """`action` with each choice of arguments."""
+def variants(
+    action: Action, row: Row | None, handle: Handle | None, world: World, about: Row | None = None
+) -> Iterator[Send]:
+    """`action` with each choice of arguments. With `about`, the first that can take that row does."""
     domains: list[Sequence[Any]] = []
     for number, name in enumerate(action.event.args, 1):
         if name in action.row_args:
             rows = sorted(rows_for(action, name, handle, world), key=lambda row: row.is_open)
+            if about and about in rows:
+                rows, about = [about], None
             domains.append([row.ref for row in reversed(rows[-ROWS_PER_ARGUMENT:])])
         else:
             domains.append(action.choices.get(name) or [Fresh(action.fresh_args[name], world.fresh + number)])
@@ -49,7 +56,7 @@ def variants(action: Action, row: Row | None, handle: Handle | None, world: Worl
         yield Send(action.name, row.ref if row else None, handle.ref if handle else None, args)
 
 
-def allowed_sends(action: Action, rows: Sequence[Row] | None, world: World) -> Iterator[Send]:
+def allowed_sends(action: Action, rows: Sequence[Row] | None, world: World, about: Row | None = None) -> Iterator[Send]:
     """The sends, with current handles, that `from` allows on one of `rows`, or else on any row."""
     targets: Sequence[Row | None] = [None]
     if action.kind == "names" and action.lifecycle:
@@ -59,7 +66,7 @@ def allowed_sends(action: Action, rows: Sequence[Row] | None, world: World) -> I
     for row in targets:
         held = [handle for handle in handles_for(action, row, world) if handle.current] if action.holds else [None]
         for handle in held[-ROWS_PER_ARGUMENT:]:
-            for send in variants(action, row, handle, world):
+            for send in variants(action, row, handle, world, about):
                 # An earlier one may have been sent meanwhile.
                 if (row is None or row.state in action.sources) and (handle is None or handle.current):
                     yield send
@@ -85,7 +92,9 @@ def _combinations(domains: list[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
 
 
 def _related(row: Row, owner: Lifecycle, world: World) -> list[Row] | None:
-    """The rows of `owner` that `row` belongs to, or None where neither the specs nor a foreign key tie the two."""
+    """The rows of `owner` that `row` belongs to or has; None where no spec and no foreign key ties the two."""
     if row.lifecycle in owner.descendants():
         return list(world.ancestors(row))
+    if owner in row.lifecycle.descendants() or any(target is row.lifecycle for target, _ in owner.references):
+        return [other for other in world.playing(owner) if row in (*world.ancestors(other), *world.referred(other))]
     return [other for other in world.referred(row) if other.lifecycle is owner] or None

@@ -148,7 +148,8 @@ def _other_rows(attempt: Attempt, world: World) -> Iterator[Finding]:
         ancestors = set(world.ancestors(row))
         # Two lifecycles in one table share their rows.
         shares = any(other.lifecycle.table is row.lifecycle.table and other.image[0] == row.image[0] for other in own)
-        if not (row.lifecycle in action.moves or shares or ancestors & own):
+        delivered = row.lifecycle in action.reaches and any(not ancestor.is_open for ancestor in ancestors)
+        if not (row.lifecycle in action.moves or shares or delivered or ancestors & own):
             message = f"{action.short} moved {row} from {move.start} to {move.after}, though it was not its to move."
             mend = f"Narrow the WHERE clause, or list '{row.ref.kind}' in the event's 'moves'."
             yield finding(attempt, "stray-move", message, mend)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import TypeVar
 
 from statefence.postgres.clock import TIME_TYPES
 from statefence.steps.action import Action
@@ -14,7 +15,10 @@ from statefence.steps.step import Send
 from statefence.steps.world import Row
 from statefence.suite.findings import Finding
 
+T = TypeVar("T")
 ROUNDS = 25
+HELPINGS = 10
+"""How many rows, such as votes, another may be waiting for."""
 STEPS, STEPS_PER_EVENT = 300, 12
 
 
@@ -41,6 +45,7 @@ class Recovery:
         self._limit = executor.steps + STEPS + STEPS_PER_EVENT * len(self._actions)
         self._refused: set[Send] = set()
         self._seen: set[object] = set()
+        self._fed: set[tuple[Row, str]] = set()
         self._headway = False
 
     def run(self) -> None:
@@ -63,6 +68,9 @@ class Recovery:
             self._sideways(action for action in near if action.kind != "creates")
             if number or not self._headway:
                 self._sideways(action for action in self._actions if action.kind != "creates" or number in (0, 1, 2))
+            if not self._headway:
+                for row in self._open():
+                    self._feed(row)
             idle = 0 if self._headway else idle + 1
             if idle == 2:
                 self._record.unfinished = [row for row in self._open() if row.edges != edges.get(row)]
@@ -70,21 +78,45 @@ class Recovery:
                 return
         raise _Over
 
-    def _forward(self) -> None:
-        while self._step_forward():
+    def _feed(self, row: Row) -> None:
+        """A row may be waiting for others that refer to it: a payment, or a quorum of votes."""
+        if (row, row.state) in self._fed:
+            return
+        self._fed.add((row, row.state))
+        for action in (action for action in self._actions if row.lifecycle in action.row_args.values()):
+            self._family |= {action.lifecycle} if action.lifecycle else set()
+            self._limit += STEPS_PER_EVENT * HELPINGS
+            # New rows are first left as they are, and then taken to their ends.
+            for turn in range(2 * HELPINGS):
+                sends = list(allowed_sends(action, None, self._world, about=row)) if row.is_open else []
+                if not next(self._send(_rotated(sends, turn)), None):
+                    break
+                self._forward(others=turn >= HELPINGS - 1)
+        self._headway |= not row.is_open
+
+    def _forward(self, *, others: bool = True) -> None:
+        while self._step_forward(others=others):
             pass
 
-    def _step_forward(self) -> bool:
+    def _step_forward(self, *, others: bool) -> bool:
         if not self._open():
             raise _Over
-        others = [r for kin in self._of if kin in self._family and kin for r in self._world.in_play[kin] if r.is_open]
-        for row in dict.fromkeys([*self._open(), *others]):
+        kin = [
+            r for each in self._of if others and each in self._family for r in self._world.playing(each) if r.is_open
+        ]
+        for row in dict.fromkeys([*self._open(), *kin]):
             distance = self._distances(row.lifecycle)
             here, far = distance.get(row.state, 0), len(distance)
             actions = [a for a in self._of.get(row.lifecycle, ()) if row.state in a.sources and a.targets]
-            for action in sorted(actions, key=lambda action: max(distance.get(to, far) for to in action.targets)):
+            # Rows take turns in how they end, in case another is waiting for one particular end.
+            for action in sorted(
+                _rotated(actions, row.ref.number - 1),
+                key=lambda action: max(distance.get(to, far) for to in action.targets),
+            ):
                 if min(distance.get(to, far) for to in action.targets) < here:
-                    for attempt in self._send(allowed_sends(action, [row], self._world)):
+                    for attempt in self._send(
+                        _rotated([*allowed_sends(action, [row], self._world)], row.ref.number - 1)
+                    ):
                         if any(_is_nearer(move, distance) for move in attempt.own):
                             return True
         return False
@@ -150,6 +182,10 @@ class Recovery:
             onward = [action for action in self._of.get(lifecycle, ()) if not action.targets.isdisjoint(distance)]
             distance = {state: steps for action in onward for state in action.sources} | distance
         return distance
+
+
+def _rotated(items: list[T], by: int) -> list[T]:
+    return items and items[by % len(items) :] + items[: by % len(items)]
 
 
 def _is_nearer(move: Move, distance: dict[str, int]) -> bool:

@@ -13,19 +13,21 @@ class Repeats:
     last: Send | None = None
     """The event that had an effect last, if nothing has changed since."""
     made: Mapping[Send, list[Row]] = field(default_factory=dict)
-    """The requests that name no row and have had their effect, each with the rows that it created."""
+    """The requests that can be told again later and have had their effect, each with its rows."""
 
     def include(self, attempt: Attempt) -> bool:
         """Listed values come round again in new requests, so those repeat one only while its row has not moved."""
         action = attempt.action
         if not action.idempotent:
             return False
-        if action.kind in ("names", "creates") and attempt.send == self.last:
+        # An event that picks, drains or takes no argument goes on to the next piece of work.
+        is_request = action.kind in ("names", "creates") or (action.kind == "rowless" and action.is_request)
+        if is_request and attempt.send == self.last:
             return True
         if (rows := self.made.get(attempt.send)) is None:
             return False
         if action.fresh_args:
-            return all(row.exists for row in rows)
+            return action.kind != "picks" and all(row.exists for row in rows)
         return bool(rows) and all(row.exists and not row.edges for row in rows)
 
     def after(self, attempt: Attempt) -> "Repeats":
@@ -33,7 +35,7 @@ class Repeats:
         action = attempt.action
         if not action.idempotent or not (attempt.outcome.status == "ok" or attempt.own):
             return self.interrupted()
-        if action.kind in ("creates", "rowless"):
+        if action.kind == "creates" or action.fresh_args:
             return Repeats(attempt.send, {**self.made, attempt.send: [move.row for move in attempt.own]})
         return Repeats(attempt.send, self.made)
 

@@ -41,6 +41,8 @@ class System:
             if event.driven and (action := Action(spec, name, self.lifecycles))
         }
         self.links = [self._link(parent, index) for parent in self.lifecycles.values() for index in _children(parent)]
+        for event in filter(None, [*(link.closed_by for link in self.links), *(i.settles for i in suite.invariants)]):
+            self.actions[event].is_request = False
         self._bind(conn)
 
     def actions_of(self, lifecycle: str) -> list[Action]:
@@ -66,9 +68,8 @@ class System:
         granters: defaultdict[tuple[Lifecycle | None, str | None], list[Action]] = defaultdict(list)
         for action in self.actions.values():
             granters[action.lifecycle, action.grants].append(action)
-            action.moves |= action.closes
-        for action in self.actions.values():
             action.moves |= {child for moved in action.moves for child in moved.descendants()}
+            action.reaches = action.moves.union(action.closes, *(closed.descendants() for closed in action.closes))
         for action in sorted(self.actions.values(), key=lambda action: (bool(action.holds), not action.grants)):
             handle = Signature({}, complete=True)
             if action.holds:

@@ -7,11 +7,11 @@ from typing import Any
 from statefence.postgres.changelog import Image
 from statefence.steps.drivers.parameters import Parameters
 from statefence.steps.lifecycle import Key, Lifecycle, Link
-from statefence.steps.step import Fresh, Ref, Unrunnable
+from statefence.steps.step import Ref, Unrunnable
 
 DELETED = "(deleted)"
 """The state of a deleted row whose spec has no `gone`."""
-SEED_ROWS_IN_PLAY = 3
+SEED_ROWS_IN_PLAY = 6
 """Per state. Other starting rows come into play when an event changes them."""
 
 
@@ -173,10 +173,6 @@ class World:
         row.handles.append(handle)
         self.born.append(handle.ref)
         return handle
-
-    def next_fresh(self, kind: str) -> Fresh:
-        self.fresh += 1
-        return Fresh(kind, self.fresh)
 
     def find(self, lifecycle: Lifecycle, key: Key | None) -> Row | None:
         return None if key is None else self._by_key.get((lifecycle, key))

@@ -69,7 +69,7 @@ class Cast:
         system = self._system
         near = {spec.name for spec in system.suite.specs.values() if spec.table is None} | self._movers(name)
         for action in system.actions_of(name):
-            near |= {lifecycle.name for lifecycle in action.moves} | self._mentioned(" ".join(action.event.sql))
+            near |= {lifecycle.name for lifecycle in action.reaches} | self._mentioned(" ".join(action.event.sql))
         if lifecycle := system.lifecycles.get(name):
             near |= {other.name for other in (*lifecycle.descendants(), *system.on_table[lifecycle.table.oid])}
         for invariant in system.suite.invariants:
@@ -79,7 +79,7 @@ class Cast:
 
     def _movers(self, name: str) -> set[str]:
         actions = self._system.actions.values()
-        return {action.spec.name for action in actions if any(moved.name == name for moved in action.moves)}
+        return {action.spec.name for action in actions if any(moved.name == name for moved in action.reaches)}
 
     def _mentioned(self, sql: str) -> set[str]:
         return {name for word in re.findall(r"\w+", sql.lower()) for name in self._by_table_name.get(word, ())}

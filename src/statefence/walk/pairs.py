@@ -69,6 +69,8 @@ class Pair:
     distance: float = SHARED_ROW
     likenesses: tuple[object, ...] = ()
     """What it has in common with other pairs, from the coarsest to the finest."""
+    at_the_limit: bool = False
+    """An event meets its like where there is room for only one of them."""
     schedules: Schedules = field(default_factory=Schedules)
 
     @property
@@ -111,7 +113,9 @@ class Matchmaker:
         candidates = [row for row in world.playing(action.lifecycle) if row.state in action.sources]
         ours = set(_named(send, world)) | ({world.row(way.row)} if way.row and way.row in start.refs else set())
         rivals: dict[Send, tuple[object, ...]] = {send: (True,)} | {
-            apart(rival, world.fresh + len(send.args)): self._look(action, rival, ours, start)
+            apart(rival, max([world.fresh, *(v.number for _, v in send.args if type(v) is Fresh)])): self._look(
+                action, rival, ours, start
+            )
             for action in explorer.cast.actions
             for rival in self._rivals(action)
             if rival != send or action.fresh_args
@@ -209,6 +213,7 @@ def _named(send: Send, world: World) -> list[Row]:
 
 
 def apart(send: Send, used: int) -> Send:
-    """With fresh values that the event beside it does not use."""
-    args = tuple((name, Fresh(v.kind, v.number + used) if type(v) is Fresh else v) for name, v in send.args)
+    """With fresh values above the number `used`."""
+    numbered = enumerate(send.args, used + 1)
+    args = tuple((name, Fresh(v.kind, number) if type(v) is Fresh else v) for number, (name, v) in numbered)
     return send._replace(args=args)

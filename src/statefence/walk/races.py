@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from heapq import heapify, heappop, heappush
 from itertools import islice
 from math import log2
@@ -11,18 +12,20 @@ import hypothesis
 from hypothesis import strategies as st
 
 from statefence.steps.attempt import Race
-from statefence.steps.options import allowed_sends
-from statefence.steps.step import Overlap, Send, Unrunnable
+from statefence.steps.step import Overlap, Unrunnable
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
-from statefence.walk.corpus import MAX_STEPS, Way
+from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.faults import faults
-from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair, apart
+from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair
+from statefence.walk.staging import brinks, make_twins
 from statefence.walk.start import Start
+from statefence.walk.triples import overtakings
 
 DRAWN_SHARE = 0.08
 MAX_PER_VISIT = 60
+RIVALS_AT_A_LIMIT = 5
 PER_DEPTH = 1.5
 """Work is ranked by a pair's distance, plus how much like an earlier one it is, plus this for each deeper look."""
 TRIES_FOR_A_RIVAL = 3
@@ -45,7 +48,7 @@ class Races:
         self._spent = 0.0
 
     def run(self) -> Iterator[Result]:
-        self._make_twins()
+        make_twins(self._explorer, self._lifecycle)
         explorer, ways = self._explorer, self._ways()
         if not self._shuffled or self._seed % 3 == 0:
             yield from faults(explorer, self._matchmaker, self._lifecycle, ways)
@@ -53,24 +56,14 @@ class Races:
         for way in ways:
             with suppress(Unrunnable):
                 pairs += self._matchmaker.pairs(way)
+        for way in brinks(explorer, self._by_value()):
+            with suppress(Unrunnable):
+                alike = (pair for pair in self._matchmaker.pairs(way) if pair.rival.event == pair.sends[0].event)
+                pairs += [replace(pair, at_the_limit=True) for pair in islice(alike, RIVALS_AT_A_LIMIT)]
         complete = yield from self._enumerate(pairs)
         self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
         stop = "every order was tried" if complete else "its budget of schedules was spent"
         yield from explorer.results("race", stop)
-
-    def _make_twins(self) -> None:
-        """Walks come upon two like rows and nothing else only by chance, so each kind is made twice and picked."""
-        explorer, name = self._explorer, self._lifecycle
-        actions = explorer.executor.system.actions
-        picking = [action for action in explorer.executor.system.actions_of(name) if action.kind == "picks"]
-        for way in list(explorer.corpus.of("event", name).values()):
-            last = way.steps[-1]
-            if isinstance(last, Send) and actions[last.event].kind == "creates":
-                again = apart(last, MAX_STEPS * len(last.args))
-                for action in picking:
-                    if not explorer.hung and explorer.begin((*way.steps, again)):
-                        for send in list(islice(allowed_sends(action, None, explorer.world), 1)):
-                            explorer.do(send)
 
     def _ways(self) -> list[Way]:
         """One for each plain kind of situation, and then as many finer ones as the budget can use."""
@@ -79,17 +72,19 @@ class Races:
         # A lock or a limit may hold for only one kind of row, so each kind is claimed beside its like.
         picking = {action.short for action in self._explorer.cast.actions if action.kind == "picks"}
         plain += [way for f, way in corpus.of("twins", name).items() if f[2] in picking and f[3] == f[4] and f[5]]
-        # So may a key hold for only some values of an argument, as a unique index does not for NULL.
-        by_value = {
-            (f[2], *value): way for f, way in reversed(corpus.of("event", name).items()) for value in enumerate(f[7])
-        }
-        plain += by_value.values()
+        plain += self._by_value()
         finer = [*corpus.of("event", name, parts=7).values(), *corpus.of("twins", name).values()]
         finer += corpus.of("event", name).values()
         ways = list({way.steps: way for way in plain + finer}.values())
         if self._shuffled:
             ways.sort(key=lambda way: draws.derive(self._seed, way.steps))
         return ways[: min(len(plain), self._budget) + 10 + self._budget // 12]
+
+    def _by_value(self) -> list[Way]:
+        """The shortest for each event and each value of its arguments, since a key or a limit may spare one value."""
+        ways = sorted(self._explorer.corpus.of("event", self._lifecycle).items(), key=lambda item: -len(item[1].steps))
+        shortest = {(f[2], *value): way for f, way in ways for value in enumerate(f[7] or [None])}
+        return list(dict.fromkeys(shortest.values()))
 
     def _enumerate(self, pairs: Sequence[Pair]) -> Generator[Result, None, bool]:
         """A rank is worked out again when its turn comes, since each pair raced makes those like it less new."""
@@ -120,6 +115,8 @@ class Races:
         return True
 
     def _rank(self, pair: Pair) -> float:
+        if pair.at_the_limit:
+            return 0.0
         if pair.second is None:
             coarse, fine = (self._met[guess] for guess in pair.guesses)
             if any(not self._met[each] for each in pair.doubled):
@@ -136,36 +133,26 @@ class Races:
         Says whether there is more to try.
         """
         if depth == 0:
+            new = not self._met[pair.likenesses[0]]
             self._met.update([*pair.likenesses, *pair.doubled])
             self._raced.append(pair)
-            return all(self._race(pair.start, overlap) for overlap in _before_commits(pair))
-        if depth == 1 and not all(self._race(pair.start, overlap) for overlap in self._with_deliveries(pair)):
-            return False
+            return all(self._race(pair.start, overlap) for overlap in _before_commits(pair)) and (
+                not new or self._overtake(pair)
+            )
         for branch in islice(iter(lambda: pair.schedules.take(depth), None), MAX_PER_VISIT):
             if (race := self._race(pair.start, Overlap(pair.sends, branch.schedule))) is None:
                 return False
             pair.schedules.ran(branch, race)
         return not pair.schedules.exhausted
 
-    def _with_deliveries(self, pair: Pair) -> Iterator[Overlap]:
-        """A durable close misses a child only if the parent's end and its delivery both overtake the insert."""
-        assert pair.second is not None
-        solos, actions = (pair.first, pair.second), self._explorer.executor.system.actions
-        for ender, (ending, slow) in enumerate((solos, solos[::-1])):
-            moves = ending.attempt.effect.moves.values()
-            links = (
-                link
-                for move in moves
-                if move.after in move.row.lifecycle.terminal
-                for link in move.row.lifecycle.children
-            )
-            changed = {row.lifecycle for row in slow.attempt.effect.moves}
-            for event in dict.fromkeys(link.closed_by for link in links if link.closed_by and link.child in changed):
-                pair.start.resume()
-                for delivery in list(islice(allowed_sends(actions[event], None, self._explorer.world), 1)):
-                    for turns in range(1, len(slow.statements)):
-                        schedule = (1 - ender,) * turns + (ender,) * len(ending.statements) + (2,)
-                        yield Overlap((*pair.sends, delivery), schedule)
+    def _overtake(self, pair: Pair) -> bool:
+        for overlaps in overtakings(self._explorer, pair):
+            for overlap in overlaps:
+                if (race := self._race(pair.start, overlap)) is None:
+                    return False
+                if race.blocked:  # The slow event has taken its lock, and holds it from here on.
+                    break
+        return True
 
     def _draw(self, pairs: Sequence[Pair]) -> None:
         by_start: dict[Start, list[Pair]] = {}

@@ -8,6 +8,7 @@ from statefence.steps.step import Send, Step
 from statefence.suite.findings import Progress, Result
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
+from statefence.walk.pairs import apart
 from statefence.walk.start import Start
 
 
@@ -27,10 +28,18 @@ def table(explorer: Explorer, lifecycle: str) -> Iterator[Result]:
                     if explorer.hung:
                         break
                     start.resume()
-                    if not explorer.do(send, learn=False).findings:
-                        explorer.do(send, learn=False)
+                    for each in _repeated(send, explorer):
+                        if explorer.do(each, learn=False).findings:
+                            break
         yield from explorer.results()
     yield from explorer.results("table", "every cell was tried")
+
+
+def _repeated(send: Send, explorer: Explorer) -> Iterator[Send]:
+    """Twice; and a request with a key of its own also comes late, after another."""
+    yield from (send, send)
+    if (action := explorer.executor.system.actions[send.event]).idempotent and action.fresh_args:
+        yield from (apart(send, explorer.world.fresh), send)
 
 
 def _cells(explorer: Explorer, action: Action, way: Way) -> Iterator[Send]:

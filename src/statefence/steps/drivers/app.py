@@ -1,7 +1,6 @@
 """The application that `http` drivers talk to: starts it, waits until it answers, and stops it."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import psutil
 
 from statefence.postgres.cleanup import uninterrupted
 from statefence.postgres.database import Database
+from statefence.postgres.migrate import kill_family
 from statefence.steps.drivers.http import HttpDriver, HttpRequest
 from statefence.steps.drivers.outcome import Outcome
 from statefence.suite.errors import SuiteError
@@ -136,15 +136,7 @@ def _family(process: "subprocess.Popen[bytes]") -> list[psutil.Process]:
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
-    """Some of its children may have left its process group."""
     assert process.stdin is not None
-    if process.stdin.closed:
-        return
-    family = _family(process)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    for member in family:
-        with suppress(psutil.Error):
-            member.kill()
-    process.wait()
-    process.stdin.close()
+    if not process.stdin.closed:
+        kill_family(process)
+        process.stdin.close()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from statefence.suite.errors import Place, SuiteError
 
-DEADLOCK, SERIALIZATION_FAILURE = "40P01", "40001"
+DEADLOCK, SERIALIZATION_FAILURE, UNIQUE_VIOLATION = "40P01", "40001", "23505"
 _DISCONNECTED = ("OperationalError", "InterfaceError", "ConnectionError", "PendingRollbackError")
 _SQLSTATE = re.compile(r"[0-9A-Z]{5}|[0-9][0-9A-Z]")
 

@@ -39,20 +39,23 @@ class SqlDriver:
         """Each statement as the spec has it."""
         self.is_plain = True
         """It changes no setting, so our own queries mean the same inside its transaction."""
-        counted = False
+        counted: list[int] = []
         with conn.transaction(force_rollback=True):
             for statement in (_local(statement) for text in texts for statement in sql.statements(text)):
                 bound = bind(conn, statement, signature.plus(self.returns), place)
                 node = sql.parse(statement.text).stmts[0].stmt
                 kind = node.WhichOneof("node")
                 returns_rows = kind == "select_stmt" or bool(bound.columns)
-                self._statements.append((bound, kind in _COUNTED and (returns_rows or not counted)))
+                counted += [len(self._statements)] * (kind in _COUNTED)
+                self._statements.append((bound, kind in _COUNTED and (returns_rows or not self._statements)))
                 self.texts[bound.query] = statement.written
-                counted = counted or kind in _COUNTED
                 self.returns |= bound.columns
                 if kind in _PREPARES_THE_GROUND and not statement.parameters:
                     _run_early(conn, statement.text, place)
                 self.is_plain &= kind in _COUNTED and "set_config" not in statement.text.lower()
+        # After a SET or a LOCK the next statement decides, unless a later one returns rows.
+        if counted and not any(must_match for _, must_match in self._statements):
+            self._statements[counted[0]] = (self._statements[counted[0]][0], True)
         self._singly = [[statement] for statement in self._statements]
         self._together = [self._singly[0][:]]
         for later in self._statements[1:]:

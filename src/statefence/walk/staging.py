@@ -1,0 +1,104 @@
+"""Situations that races need and walks come upon only by chance: two like rows, and the last one that fits a limit."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from statefence.steps.action import Action
+from statefence.steps.attempt import Record
+from statefence.steps.options import allowed_sends
+from statefence.steps.step import Ref, Send, Unrunnable
+from statefence.walk.corpus import Way
+from statefence.walk.explorer import Explorer
+from statefence.walk.pairs import apart
+
+MOST_REPEATS, MOST_ROWS = 12, 6
+"""The highest limits that are looked for: on how often one event applies, and on how many rows take an edge."""
+
+
+def make_twins(explorer: Explorer, lifecycle: str) -> None:
+    """Teaches the corpus each kind of row made twice, and then picked."""
+    system = explorer.executor.system
+    picking = [action for action in system.actions_of(lifecycle) if action.kind == "picks"]
+    for way in list(explorer.corpus.of("event", lifecycle).values()):
+        if isinstance(last := way.steps[-1], Send) and system.actions[last.event].kind == "creates":
+            for action in picking:
+                if (
+                    not explorer.hung
+                    and explorer.begin(way.steps)
+                    and not explorer.do(apart(last, explorer.world.fresh)).findings
+                ):
+                    for send in list(islice(allowed_sends(action, None, explorer.world), 1)):
+                        explorer.do(send)
+
+
+def brinks(explorer: Explorer, ways: Sequence[Way]) -> Iterator[Way]:
+    """For each of `ways` whose last event stops applying when it is sent again and again, a way to its last success."""
+    for way in ways:
+        with suppress(Unrunnable, _Broke):
+            if not explorer.hung and explorer.begin(way.steps) and (brink := _brink(explorer, way)):
+                yield brink
+
+
+class _Broke(Exception):
+    """A step broke a rule. The explorer has reported it."""
+
+
+def _brink(explorer: Explorer, way: Way) -> Way | None:
+    *before, last = explorer.history
+    if not isinstance(last.step, Send) or not _could_be_limited(explorer, last):
+        return None
+    # An event that uses its row up needs another, made in the same way, for each repeat.
+    used = [move.row.ref for move in last.attempts[0].own if move.edges and move.before]
+    made = next((at for at, record in enumerate(before) if used and used[0] in record.born), len(before))
+    supply = [record for record in before[made:] if record.step != "time"]
+    marks = [len(before)]
+    for _ in range(MOST_ROWS if supply else MOST_REPEATS):
+        names = _supply(explorer, supply)
+        marks.append(len(explorer.history))
+        if used and not supply:
+            names = _next_row(explorer, last.attempts[0].action, used[0])
+        if not _again(explorer, last.step, names).attempts[0].wrote:
+            break
+    else:
+        return None
+    if len(marks) == 2 and not supply:
+        return None
+    *steps, final = (record.step for record in explorer.history[: marks[-2] + 1])
+    if not isinstance(final, Send) or not explorer.begin(steps):
+        return None
+    _supply(explorer, supply)
+    return Way((*(record.step for record in explorer.history), apart(final, explorer.world.fresh)), None)
+
+
+def _could_be_limited(explorer: Explorer, record: Record) -> bool:
+    """Only a `when` or an invariant can say that a limit was passed."""
+    [attempt] = record.attempts
+    watched = any(each.reads(attempt.wrote) for each in explorer.executor.watch.invariants)
+    return bool(attempt.action.condition) or (watched and attempt.action.kind != "names")
+
+
+def _next_row(explorer: Explorer, action: Action, used: Ref) -> dict[Ref, Ref]:
+    """Where the rows come from the migrations, there is no making more."""
+    waiting = [row.ref for row in explorer.world.playing(action.lifecycle) if row.state in action.sources]
+    return {used: waiting[0]} if waiting else {}
+
+
+def _supply(explorer: Explorer, records: Sequence[Record]) -> dict[Ref, Ref]:
+    """Takes the steps of `records` again, and returns the new name of each row and handle that they made."""
+    names: dict[Ref, Ref] = {}
+    for record in records:
+        if isinstance(record.step, Send):
+            names |= zip(record.born, _again(explorer, record.step, names).born, strict=False)
+    return names
+
+
+def _again(explorer: Explorer, send: Send, names: dict[Ref, Ref]) -> Record:
+    def renamed(value: Any) -> Any:
+        return names.get(value, value) if type(value) is Ref else value
+
+    if explorer.broken:
+        raise _Broke
+    args = tuple((name, renamed(value)) for name, value in apart(send, explorer.world.fresh).args)
+    return explorer.do(Send(send.event, renamed(send.row), renamed(send.handle), args), learn=False)

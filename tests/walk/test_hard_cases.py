@@ -1,0 +1,153 @@
+"""Faults that only a staged situation shows, and sound systems that a hasty search would call stuck."""
+
+import pytest
+
+SETTINGS = 'schema = "schema.sql"\n[budget]\nsteps = 400\nschedules = 40\n'
+
+
+def lifecycle(name, states, *events):
+    head = (
+        f'table = "{name}"\ncolumn = "state"\nstates = {states}\ninitial = "{states[0]}"\nterminal = "{states[-1]}"\n'
+    )
+    return head + "\n".join(events)
+
+
+def table(name, first, more=""):
+    return f"create table {name} (id serial primary key, state text not null default '{first}'{more});"
+
+
+def add(name, first):
+    return f'[events.add]\ncreates = "{first}"\nsql = "insert into {name} default values"'
+
+
+def move(name, old, new, condition="true"):
+    return (
+        f'[events.{new}]\nfrom = "{old}"\nto = "{new}"\nwhen = "{condition}"\n'
+        f"sql = \"update {name} set state = '{new}' where id = :id and state = '{old}' and {condition}\""
+    )
+
+
+LOCK = '"select pg_advisory_xact_lock(1)", '
+CASES = {
+    "a lease that is checked, reaped and claimed again before the write": (
+        {
+            "schema.sql": table("job", "new", ", epoch int not null default 0"),
+            "specs/job.toml": lifecycle(
+                "job",
+                ["new", "held", "done"],
+                add("job", "new"),
+                '[events.claim]\nfrom = "new"\nto = "held"\ngrants = "lease"\n'
+                "sql = \"update job set state = 'held', epoch = epoch + 1 where id = :id and state = 'new' returning epoch\"",
+                move("job", "held", "new") + '\nrevokes = "lease"',
+                '[events.finish]\nfrom = "held"\nto = "done"\nholds = "lease"\n'
+                'sql = ["select from job where id = :id and epoch = :epoch for update", '
+                "\"update job set state = 'done' where id = :id and state = 'held' returning id\"]",
+            ),
+        },
+        ("specs/job.toml", " for update", "", "race/stale-handle"),
+    ),
+    "the last of five seats": (
+        {
+            "schema.sql": table("seat", "held"),
+            "invariants/full.sql": "select count(*) from seat having count(*) > 5",
+            "specs/seat.toml": lifecycle(
+                "seat",
+                ["held", "used"],
+                f'[events.hold]\ncreates = "held"\nsql = [{LOCK}'
+                '"insert into seat select where (select count(*) from seat) < 5 returning id"]',
+                move("seat", "held", "used"),
+            ),
+        },
+        ("specs/seat.toml", LOCK, "", "race/invariant"),
+    ),
+    "the last of three rows that may take an edge": (
+        {
+            "schema.sql": table("leave", "asked"),
+            "invariants/full.sql": "select count(*) from leave where state = 'given' having count(*) > 3",
+            "specs/leave.toml": lifecycle(
+                "leave",
+                ["asked", "given", "over"],
+                add("leave", "asked"),
+                '[events.give]\nfrom = "asked"\nto = "given"\nwhen = "(select count(*) from leave where state = \'given\') < 3"\n'
+                f"sql = [{LOCK}\"update leave set state = 'given' where id = :id and state = 'asked' "
+                "and (select count(*) from leave where state = 'given') < 3 returning id\"]",
+                move("leave", "given", "over"),
+            ),
+        },
+        ("specs/leave.toml", LOCK, "", "race/invariant"),
+    ),
+    "a request that comes again after another": (
+        {
+            "schema.sql": table("account", "open") + "create table credit (key text unique);",
+            "specs/account.toml": lifecycle(
+                "account",
+                ["open", "closed"],
+                add("account", "open"),
+                '[events.credit]\nfrom = ["open", "closed"]\nidempotent = true\nargs = { key = { fresh = "text" } }\n'
+                'sql = ["select 1", "insert into credit values (:key) on conflict do nothing"]',
+                move("account", "open", "closed"),
+            ),
+        },
+        ("specs/account.toml", '"select 1"', '"select 1", "delete from credit where key <> :key"', "walk/repeat-wrote"),
+    ),
+    "a row that waits for three others to end in one particular way": (
+        {
+            "schema.sql": table("plan", "open") + table("vote", "cast", ", plan_id int references plan"),
+            "specs/plan.toml": lifecycle(
+                "plan",
+                ["open", "adopted"],
+                add("plan", "open"),
+                move(
+                    "plan",
+                    "open",
+                    "adopted",
+                    "(select count(*) from vote where plan_id = plan.id and state = 'aye') >= 3",
+                ),
+            ),
+            "specs/vote.toml": lifecycle(
+                "vote",
+                ["cast", "nay", "aye"],
+                '[events.add]\ncreates = "cast"\nargs = { plan = { row = "plan" } }\n'
+                'sql = "insert into vote (plan_id) values (:plan)"',
+                move("vote", "cast", "nay"),
+                move("vote", "cast", "aye"),
+            ).replace('terminal = "aye"', 'terminal = ["nay", "aye"]'),
+        },
+        ("specs/vote.toml", 'values (:plan)"', 'values (nullif(:plan, 1))"', "walk/stuck"),
+    ),
+    "a durable close that reaches too far": (
+        {
+            "schema.sql": table("cart", "open") + table("line", "open", ", cart_id int references cart"),
+            "specs/cart.toml": lifecycle(
+                "cart",
+                ["open", "shut"],
+                '[[children]]\nspec = "line"\nvia = "cart_id"\nclosed_by = "deliver"',
+                add("cart", "open"),
+                move("cart", "open", "shut"),
+                "[events.deliver]\nsql = \"update line set state = 'void' where state = 'open' "
+                "and cart_id in (select id from cart where state = 'shut')\"",
+            ),
+            "specs/line.toml": lifecycle(
+                "line",
+                ["open", "void"],
+                '[events.add]\ncreates = "open"\nargs = { cart = { row = "cart" } }\n'
+                'sql = "insert into line (cart_id) values (:cart)"',
+                '[events.void]\nfrom = "open"\nto = "void"\nby_parent = true',
+            ),
+        },
+        ("specs/cart.toml", " where state = 'shut')", ")", "walk/stray-move"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "fault"), CASES.values(), ids=CASES)
+def test_the_sound_system_passes_and_its_twin_does_not(cli, write_suite, files, fault):
+    name, old, new, rule = fault
+    options = ("--only", "race" if rule.startswith("race") else "table,walk", "--seed", 1, "--fail-fast")
+    sound = cli("check", "--suite", write_suite({"statefence.toml": SETTINGS, **files}), *options)
+    assert sound.code == 0, sound.out
+    assert old in files[name]
+    faulty = write_suite({"statefence.toml": SETTINGS, **files, name: files[name].replace(old, new)})
+    found = cli("check", "--suite", faulty, *options)
+    assert found.rules <= {rule, "race/not-refused"}, found.out
+    assert found.code == 1, found.out
