@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,6 +12,8 @@ from statefence.cli import app
 from statefence.postgres.providers import open_server
 
 ROOT = Path(__file__).parents[1]
+# A shell starts background jobs with SIGINT ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -37,7 +37,8 @@ CASES = {
                 ["new", "held", "done"],
                 add("job", "new"),
                 '[events.claim]\nfrom = "new"\nto = "held"\ngrants = "lease"\n'
-                "sql = \"update job set state = 'held', epoch = epoch + 1 where id = :id and state = 'new' returning epoch\"",
+                "sql = \"update job set state = 'held', epoch = epoch + 1 "
+                "where id = :id and state = 'new' returning epoch\"",
                 move("job", "held", "new") + '\nrevokes = "lease"',
                 '[events.finish]\nfrom = "held"\nto = "done"\nholds = "lease"\n'
                 'sql = ["select from job where id = :id and epoch = :epoch for update", '
@@ -68,7 +69,8 @@ CASES = {
                 "leave",
                 ["asked", "given", "over"],
                 add("leave", "asked"),
-                '[events.give]\nfrom = "asked"\nto = "given"\nwhen = "(select count(*) from leave where state = \'given\') < 3"\n'
+                '[events.give]\nfrom = "asked"\nto = "given"\n'
+                "when = \"(select count(*) from leave where state = 'given') < 3\"\n"
                 f"sql = [{LOCK}\"update leave set state = 'given' where id = :id and state = 'asked' "
                 "and (select count(*) from leave where state = 'given') < 3 returning id\"]",
                 move("leave", "given", "over"),

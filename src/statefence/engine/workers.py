@@ -109,8 +109,16 @@ class Pool:
                 yield message
 
     def _deal(self) -> None:
-        while self._idle and self._waiting:
-            worker, unit = self._idle.pop(), self._waiting.popleft()
+        for unit in list(self._waiting):
+            if not self._idle:
+                return
+            # Its lifecycle is being surveyed, which is work that need be done only once.
+            if unit.lifecycle not in self._surveys and any(
+                unit.lifecycle == at.lifecycle for at in self._busy.values()
+            ):
+                continue
+            self._waiting.remove(unit)
+            worker = self._idle.pop()
             self._busy[worker] = unit
             worker.give(unit, self._surveys.get(unit.lifecycle))
 

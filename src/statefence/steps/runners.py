@@ -16,6 +16,9 @@ from statefence.steps.wire.proxy import Connection, Proxy
 
 INTERRUPTED = Outcome("fault")
 
+MAX_AFTERTHOUGHTS = 20
+"""Statements that an event may send after its answer. What goes on longer is some background work."""
+
 _UNLOCK: Request = (Query("select pg_advisory_unlock_all()"), None)
 
 
@@ -159,6 +162,8 @@ class WireRunner(Runner):
         self._sent: list[tuple[Connection, bool]] = []
         """Each with whether the transaction had written."""
         self._unseen = True
+        self._served: dict[Connection, int] = {}
+        self._afterthoughts = 0
 
     def start(self) -> None:
         self._actor = self._stage.start(self.attempt, self.number)
@@ -167,10 +172,9 @@ class WireRunner(Runner):
         return [connection for connection in self._proxy.connections if connection.owner == self.number]
 
     def held(self) -> Connection | None:
-        for connection in self._proxy.connections:
-            if connection.owner == self.number and connection.next:
-                return connection
-        return None
+        """Its connections take turns, so that a poller that was mistaken for it cannot starve it."""
+        ready = [each for each in self._proxy.connections if each.owner == self.number and each.next]
+        return min(ready, key=lambda each: self._served.get(each, -1)) if ready else None
 
     def has_news(self) -> bool:
         """Whether it has stirred since it was last followed."""
@@ -187,6 +191,8 @@ class WireRunner(Runner):
                 other.flying or other.waiting for other in self.connections() if other is not connection
             )
             self.shares |= connection.pinned is None
+            self._served[connection] = len(self.statements)
+            self._afterthoughts += self.answer is not None
             wrote, connection.error, self._unseen = connection.wrote, "", True
             connection.dispatch(hold_commit=True)
             self._sent.append((connection, wrote or connection.wrote))
@@ -235,6 +241,8 @@ class WireRunner(Runner):
         return outcome
 
     def _lingers(self) -> bool:
+        if self._afterthoughts > MAX_AFTERTHOUGHTS:
+            return False
         waits = monotonic() - self._answered < LINGER
         return any(each.flying or each.waiting or (waits and each.wrote) for each in self.connections())
 
