@@ -90,6 +90,8 @@ class Scheduler:
             self._timeline.started(runner.number)
             runner.start()
             self._follow(runner)
+        if isinstance(runner, WireRunner) and not runner.outcome:
+            self._owners.disown_poller(runner)
         if runner.outcome or (pending := runner.pending()) is None:
             return
         fault, self._owners.running = self._step.fault, runner

@@ -1,11 +1,13 @@
 """Says whose each statement is. One actor runs at a time, so what comes on a shared connection is that one's."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from statefence.steps.runners import Runner, SqlRunner, WireRunner
 from statefence.steps.wire.proxy import Connection, Proxy
 from statefence.steps.wire.statements import WORK, shape
 
+_POLLS = 5
 _ASIDE = -1
 """The owner of what looks like a poller's statement. It waits until the overlap is over."""
 
@@ -24,6 +26,7 @@ class Owners:
         self.unsure = False
         """A statement may have been put down to the wrong actor."""
         self._aside: list[Connection] = []
+        self._sent = Counter[bytes]()
         for runner in runners:
             if isinstance(runner, WireRunner):
                 self.wired[runner.number] = runner
@@ -64,13 +67,32 @@ class Owners:
         return held is not None and held.pinned is None and not held.begun
 
     def aside(self) -> Connection | None:
-        """The connection that was last set aside as a poller's."""
-        return next((each for each in reversed(self._aside) if each.owner == _ASIDE and not each.closed), None)
+        """The connection that was set aside as a poller's on the least evidence."""
+        waiting = [each for each in reversed(self._aside) if each.owner == _ASIDE and each.waiting and not each.closed]
+        return min(waiting, key=self._evidence, default=None)
+
+    def disown_poller(self, runner: WireRunner) -> None:
+        """Undoes a mix-up in which a poller was taken for the actor, and the actor's own statement set aside."""
+        connection, aside = runner.held(), self.aside()
+        if not (connection and aside) or connection.pinned is not None or connection.begun:
+            return
+        self._sent[polled := shape(connection.waiting[0].text)] += 1
+        if self._sent[polled] <= _POLLS + self._evidence(aside):
+            return
+        assert self._proxy is not None
+        self._proxy.background[polled] += self._sent[polled]
+        self._proxy.advance(connection)
+        self.adopt(runner, aside)
+        self.unsure = True
+
+    def _evidence(self, connection: Connection) -> int:
+        """How often its statement has come outside any event."""
+        return self._proxy.background[shape(connection.waiting[0].text)] if self._proxy else 0
 
     def adopt(self, runner: WireRunner, connection: Connection) -> None:
         """An actor that is silent while a statement is set aside is probably waiting for it."""
         assert self._proxy is not None
-        self._proxy.background.discard(shape(connection.waiting[0].text))
+        del self._proxy.background[shape(connection.waiting[0].text)]
         connection.owner, self.by_backend[connection.pid] = runner.number, runner
 
     def release(self, runner: WireRunner) -> None:

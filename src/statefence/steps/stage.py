@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 ALONE = -1
 """The actor that runs events one at a time. Its `conn` goes straight to the server."""
+LISTENING = 0.05
 LINGER = 0.25
 """How long code that has answered may take to end a transaction in which it wrote."""
 
@@ -55,7 +56,7 @@ class Stage:
         """How often an actor has had to wait for another inside its own process."""
         self._actors: dict[int, Actor] = {}
         self._copies: dict[int, Copy] = {}
-        self._apart = False
+        self._apart = self._listened = False
         self._connected = False
         """The last event reached the database, so new modules would not mend its error."""
         stack.enter_context(self.database.as_default())
@@ -77,6 +78,10 @@ class Stage:
         """Does before an overlap whatever needs the database, since the proxy will stand still during it."""
         self.open()
         self._connected = False
+        if self.proxy and self.proxy.connections and not self._listened:
+            # What comes now, with no event running, is known for background work before it can be given a turn.
+            time.sleep(LISTENING)
+            self._listened = True
         for number, attempt in enumerate(attempts):
             if isinstance(driver := attempt.action.driver, CallDriver):
                 if number not in self._actors:

@@ -126,7 +126,7 @@ def _own_features(row: Row, move: Move | None, origin: Feature | None) -> Iterat
     flags, counters = _telling_columns(row.lifecycle)
     yield "shape", name, row.state, *[_flag(values[column]) for column in flags]
     yield "depth", name, min(row.edges // 3, 6)
-    for column in counters:
+    for column in counters if row.is_open else ():
         value = values[column]
         if type(value) is int and 0 <= value <= SMALL and value != row.first[0][column]:
             yield "count", name, column, value, row.state, origin

@@ -3,9 +3,11 @@
 Chance is poor at what takes one particular event in one particular situation, or many rounds on one row.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from heapq import heappop, heappush
 from itertools import count, islice
+from math import inf
 
 from statefence.steps.options import allowed_sends, forbidden_sends
 from statefence.steps.step import Send
@@ -17,6 +19,7 @@ from statefence.walk.start import Start
 KINDS = ("state", "family", "count", "shape", "around")
 """They take turns, each counted column for itself, so that none uses up the budget."""
 SUPPORTING_VARIANTS = 2
+VISITS_PER_COUNT = 4
 
 
 class Frontier:
@@ -32,17 +35,20 @@ class Frontier:
         self._expanded: set[object] = set()
 
     def expand(self, until: int) -> Iterator[Result]:
-        """Goes on until the explorer has taken `until` steps, or nothing new is left."""
+        """Goes on until the explorer has taken `until` steps, or nothing new is left. Counters rise past that."""
         explorer = self._explorer
         self._take_news(here=False)
-        while any(self._queues.values()):
-            for (kind, *_), queue in list(self._queues.items()):
-                if explorer.hung or explorer.steps >= until:
-                    return
-                while queue and queue[0][2].steps in self._expanded:
+        visits, working = Counter[object](), True
+        while working and not explorer.hung:
+            working = False
+            for name, queue in list(self._queues.items()):
+                allowed = inf if explorer.steps < until else VISITS_PER_COUNT * (name[0] == "count")
+                while queue and (queue[0][2].steps in self._expanded or visits[name, queue[0][0]] >= allowed):
                     heappop(queue)
                 if queue:
-                    self._expand(*heappop(queue)[2:], kind=kind)
+                    visits[name, queue[0][0]] += 1
+                    working = True
+                    self._expand(*heappop(queue)[2:], kind=name[0])
             yield from explorer.results()
 
     def _take_news(self, *, here: bool) -> None:

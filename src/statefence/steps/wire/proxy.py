@@ -4,6 +4,7 @@ import select
 import socket
 import ssl
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -46,7 +47,7 @@ class Proxy:
         self._database = database
         self.connections: list[Connection] = []
         self.in_event = False
-        self.background: set[bytes] = set()
+        self.background = Counter[bytes]()
         """The shapes of statements that opened a transaction while no event was running, as a poller's do."""
         self.statements = 0
         self.error = ""
@@ -121,7 +122,7 @@ class Proxy:
             if not gate and piece.kind in WORK:
                 self.statements, self.error, connection.error = self.statements + 1, "", ""
                 if not (self.in_event or connection.begun):
-                    self.background.add(shape(piece.text))
+                    self.background[shape(piece.text)] += 1
             connection.dispatch(hold_commit=False)
         try:
             self._flush(connection.server, connection.to_server)
