@@ -18,11 +18,11 @@ from tests.planted.bugs import ROOT, hunt, planted_bugs
 
 
 def attempt(bug, postgres, seed):
-    """The rules that fired, and the seconds that the whole command took."""
+    """The outcome, and the seconds that the whole command took."""
     with TemporaryDirectory() as folder:
         bug.plant(Path(folder))
         start = time.perf_counter()
-        return hunt(bug, Path(folder), postgres, seed).rules, time.perf_counter() - start
+        return hunt(bug, Path(folder), postgres, seed), time.perf_counter() - start
 
 
 def main():
@@ -39,7 +39,10 @@ def main():
     print(f"{'bug':52} {'phase':6} {'found':>5} {'median s':>8} {'worst s':>7}  rules that fired")
     with open_server(settings.postgres, settings.image) as server:
         for bug in bugs:
-            fired, seconds = zip(*(attempt(bug, server.url, seed + 1) for seed in range(options.seeds)), strict=True)
+            runs = [first := attempt(bug, server.url, 1)]
+            # A phase that takes no seed would only do the same again.
+            runs += [attempt(bug, server.url, n) if first[0].by_chance else first for n in range(2, options.seeds + 1)]
+            fired, seconds = [outcome.rules for outcome, _ in runs], [took for _, took in runs]
             found = sum(bool(rules & bug.rules) for rules in fired)
             always_found += found == options.seeds
             figures = f"{found:3}/{options.seeds} {median(seconds):8.1f} {max(seconds):7.1f}"

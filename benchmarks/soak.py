@@ -1,6 +1,6 @@
 """A long nightly run of the reference suite: its speed, memory and disk, minute by minute.
 
-python benchmarks/soak.py [MINUTES]
+python benchmarks/soak.py [MINUTES [WORKERS]]
 """
 
 import sys
@@ -28,7 +28,9 @@ def sizes():
 
 
 if __name__ == "__main__":
-    for event in night(load_suite(Path(__file__).parents[1], postgres="local"), f"{[*sys.argv, 30][1]}m"):
+    minutes, workers = [*map(int, sys.argv[1:]), None, None][:2]
+    suite = load_suite(Path(__file__).parents[1], postgres="local")
+    for event in night(suite, f"{minutes or 30}m", workers=workers):
         if isinstance(event, Note):
             print(event.text, sizes(), flush=True)
     print(event.verdict, event.error or "", *(f"{finding.rule} {finding.message}" for finding in event.findings))

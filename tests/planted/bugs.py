@@ -40,6 +40,8 @@ class Bug:
 class Outcome:
     rules: frozenset[str]
     output: str
+    by_chance: bool
+    """False where it was found in a phase that the seed does not affect."""
 
 
 def planted_bugs():
@@ -58,7 +60,8 @@ def check(folder, postgres, *options):
         text=True,
     )
     findings = json.loads(report.read_text())["findings"] if ran.returncode == 1 and report.exists() else []
-    return Outcome(frozenset(finding["rule"] for finding in findings), ran.stdout)
+    by_chance = all(finding["phase"] in ("walk", "race") for finding in findings)
+    return Outcome(frozenset(finding["rule"] for finding in findings), ran.stdout, by_chance)
 
 
 def hunt(bug, folder, postgres, seed):
