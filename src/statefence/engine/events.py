@@ -33,6 +33,8 @@ class PhaseEnded:
     undecided: tuple[Undecided, ...]
     steps: int = 0
     schedules: int = 0
+    repeats: bool = False
+    """It came upon a finding of an earlier phase again."""
     complete: bool = True
     """False where an error, an interrupt or `fail_fast` cut it short."""
 

@@ -55,6 +55,7 @@ class Run:
         self._told: list[Note | Table] = []
         self._causes: set[object] = set()
         self._trace_names: set[str] = set()
+        self._repeats = False
 
     @property
     def specs(self) -> dict[str, Spec]:
@@ -98,7 +99,7 @@ class Run:
         yield PhaseStarted(phase.name)
         began, known, before = perf_counter(), len(self.findings), self.coverage
         undecided: list[Undecided] = []
-        complete = False
+        complete, self._repeats = False, False
         try:
             for result in phase.results:
                 yield from self._take(result, undecided)
@@ -111,7 +112,9 @@ class Run:
         finally:
             steps, schedules = self.coverage.steps - before.steps, self.coverage.schedules - before.schedules
             found, seconds = tuple(self.findings[known:]), perf_counter() - began
-            self._phases.append(PhaseEnded(phase.name, seconds, found, tuple(undecided), steps, schedules, complete))
+            self._phases.append(
+                PhaseEnded(phase.name, seconds, found, tuple(undecided), steps, schedules, self._repeats, complete)
+            )
         yield self._phases[-1]
 
     def _take(self, result: Result, undecided: list[Undecided]) -> Iterator[Event]:
@@ -131,10 +134,12 @@ class Run:
             if (key := (waiver, finding.cause)) not in self._waived:
                 self._waived[key] = Waived(finding, waiver)
                 yield self._waived[key]
-        elif (finding.cause, finding.trace) not in self._causes:
-            self._causes |= {(finding.cause, finding.trace), (finding.cause, None)}
+        elif ((cause := _shared_cause(finding)), finding.trace) not in self._causes:
+            self._causes |= {(cause, finding.trace), (cause, None)}
             self.findings.append(self._with_trace(finding))
             yield self.findings[-1]
+        else:
+            self._repeats = True
 
     def _stale_waivers(self, family: str) -> Iterator[Finding]:
         waivers = [pair for pair in self.suite.waivers if self.answers_for(pair[0].lifecycle)]
@@ -154,6 +159,11 @@ class Run:
         except OSError as error:
             return replace(finding, mend=f"{finding.mend} (The trace could not be saved: {error.strerror}.)")
         return replace(finding, trace=relpath(path))
+
+
+def _shared_cause(finding: Finding) -> object:
+    """In a race, which event is blamed for a child depends only on which of them commits last."""
+    return (finding.rule, finding.place) if finding.rule == "race/open-child" else finding.cause
 
 
 def workspace(root: Path) -> Path:

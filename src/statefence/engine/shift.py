@@ -117,7 +117,8 @@ class Shift:
             yield message
         elif isinstance(message, Coverage):
             yield replace(
-                message, stops=frozenset((name, phase, "its time was up") for name, phase, _ in message.stops)
+                message.among(self._size),
+                stops=frozenset((name, phase, "its time was up") for name, phase, _ in message.stops),
             )
 
     def _relieve(self, post: _Post) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from statefence.engine.session import Survey, Unit
 from statefence.postgres.cleanup import uninterrupted
 from statefence.postgres.database import Database
+from statefence.suite.coverage import Coverage
 from statefence.suite.errors import CannotRun
 from statefence.suite.findings import Progress, Result
 from statefence.suite.spec import Spec
@@ -106,7 +107,7 @@ class Pool:
                     raise message
                 return
             if not (heard and isinstance(message, Progress)):
-                yield message
+                yield message.among(len(self._idle) + len(self._busy)) if isinstance(message, Coverage) else message
 
     def _deal(self) -> None:
         for unit in list(self._waiting):

@@ -91,7 +91,13 @@ class TerminalReport:
 
 def _phase_line(phase: PhaseEnded) -> str:
     result = (
-        text.counted(len(phase.findings), "finding") if phase.findings else "undecided" if phase.undecided else "ok"
+        text.counted(len(phase.findings), "finding")
+        if phase.findings
+        else "undecided"
+        if phase.undecided
+        else "as above"
+        if phase.repeats
+        else "ok"
     )
     work = [text.counted(n, noun) for n, noun in ((phase.steps, "step"), (phase.schedules, "schedule")) if n]
     return f"{phase.name:<9} {result:<11} {', '.join([*work, f'{phase.seconds:.1f} s'])}"

@@ -1,6 +1,6 @@
 """What exploration reached, and what that cost."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 
@@ -22,6 +22,10 @@ class Coverage:
     steps: int = 0
     schedules: int = 0
     seconds: float = 0.0
+
+    def among(self, workers: int) -> Self:
+        """With its share of the time that has passed, where so many explore at once."""
+        return replace(self, seconds=self.seconds / workers)
 
     def __add__(self, other: Self) -> Self:
         pairs = {field.name: (getattr(self, field.name), getattr(other, field.name)) for field in fields(self)}
