@@ -73,7 +73,12 @@ class Frontier:
         self._take_news(here=False)
         start.resume()
         sends = self._sends(way, start, kind)
-        waiting = [send for send in sends if not self._try(start, send)]
+        waiting = []
+        for send in sends:
+            if not self._try(start, send):
+                waiting.append(send)
+            elif not explorer.broken and explorer.executor.watch.deliveries(explorer.history[-1].attempts[0].wrote):
+                explorer.do("settle", learn=False)
         actions = explorer.executor.system.actions
         timed = [send for send in waiting if actions[send.event].kind != "names" or actions[send.event].condition]
         for send in waiting:
