@@ -39,5 +39,9 @@ def work(pipe: Connection) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
-        work(Connection(int(sys.argv[1])))
+    # The end of the pipe and the signal come together, so the second may land while the first is being handled.
+    with suppress(KeyboardInterrupt), suppress(EOFError, ConnectionError):
+        try:
+            work(Connection(int(sys.argv[1])))
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)

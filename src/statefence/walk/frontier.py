@@ -23,8 +23,10 @@ VISITS_PER_COUNT = 4
 
 
 class Frontier:
-    def __init__(self, explorer: Explorer) -> None:
-        self._explorer = explorer
+    def __init__(self, explorer: Explorer, *, alone: bool = False) -> None:
+        """With `alone`, it only takes the rows that exist further, by their own events."""
+        self._explorer, self._alone = explorer, alone
+        self._kinds = ("state", "count") if alone else KINDS
         self._queues: dict[Feature, list[tuple[int, int, Way, Start | None]]] = {(kind,): [] for kind in KINDS}
         self._numbers = count()
         cast, lifecycles = explorer.cast, explorer.executor.system.lifecycles
@@ -55,7 +57,7 @@ class Frontier:
         """With `here`, the new ways all lead to where the database is now."""
         ways = self._explorer.corpus.ways
         news = (
-            [item for item in islice(ways.items(), self._known, None) if item[0][0] in KINDS]
+            [item for item in islice(ways.items(), self._known, None) if item[0][0] in self._kinds]
             if len(ways) > self._known
             else []
         )
@@ -103,6 +105,7 @@ class Frontier:
                 self._take_news(here=not explorer.do(send).findings)
 
     def _sends(self, way: Way, start: Start, kind: Hashable) -> list[Send]:
+        kind = "count" if self._alone else kind
         widely = kind in ("state", "around")
         world, cast = self._explorer.world, self._explorer.cast
         sends: list[Send] = []
@@ -110,6 +113,8 @@ class Frontier:
             sends += forbidden_sends(cast.actions_of([way.row.kind]), world.row(way.row), world)
         for action in cast.actions:
             rows = [row for row in world.playing(action.lifecycle) if row.is_open or row.ref == way.row]
+            if self._alone and (action.kind == "creates" or action.spec.name not in cast.focus):
+                continue
             if action.kind == "creates" and len(rows) >= (2 if widely and action.spec.name in cast.focus else 1):
                 continue
             allowed = allowed_sends(action, rows, world)

@@ -1,14 +1,16 @@
 """The `table` phase: every event in every state that events can reach, each also repeated."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from statefence.steps.action import Action
-from statefence.steps.options import handles_for, variants
+from statefence.steps.options import allowed_sends, handles_for, variants
 from statefence.steps.step import Send, Step
 from statefence.suite.findings import Progress, Result
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.pairs import apart
+from statefence.walk.rounds import rounds
 from statefence.walk.start import Start
 
 
@@ -32,7 +34,33 @@ def table(explorer: Explorer, lifecycle: str) -> Iterator[Result]:
                         if explorer.do(each, learn=False).findings:
                             break
         yield from explorer.results()
+    # What a repeat does can also depend on how the row was made, and on what the event did the first time.
+    for way in explorer.corpus.of("event", lifecycle, parts=7).values():
+        if not explorer.hung and explorer.begin(way.steps):
+            explorer.do(explorer.history[-1].step, learn=False)
+    _each_kind_of_row(explorer, lifecycle)
+    yield from rounds(explorer, lifecycle)
     yield from explorer.results("table", "every cell was tried")
+
+
+def _each_kind_of_row(explorer: Explorer, lifecycle: str) -> None:
+    """Creates a row with each choice of arguments, and sends it each event that its first state allows, twice."""
+    actions, world = explorer.executor.system.actions_of(lifecycle), explorer.world
+    shortest = explorer.corpus.of("event", lifecycle, parts=3)
+    for creator in (action for action in actions if action.kind == "creates" and action.choices):
+        way = shortest.get(("event", lifecycle, creator.short))
+        if not (way and (before := Start.reach(explorer, way.steps[:-1]))):
+            continue
+        for creation in list(allowed_sends(creator, None, world)):
+            before.resume()
+            record = explorer.do(creation, learn=False)
+            if record.findings or explorer.hung or not (rows := [move.row for move in record.attempts[0].own]):
+                continue
+            start, moving = Start.here(explorer), (action for action in actions if action.sources)
+            for send in [send for action in moving for send in islice(allowed_sends(action, rows, world), 1)]:
+                start.resume()
+                if not explorer.do(send, learn=False).findings:
+                    explorer.do(send, learn=False)
 
 
 def _repeated(send: Send, explorer: Explorer) -> Iterator[Send]:
