@@ -60,5 +60,5 @@ def test_every_planted_bug_stands_beside_its_rule():
 
 def test_ci_runs_the_readmes_commands():
     set_up, test = re.findall(r"```sh\n(.*)\n```", (ROOT / "README.md").read_text())[:2]
-    script = [line.partition(" --only")[0] for line in (ROOT / ".ci/run").read_text().splitlines()]
+    script = [re.sub(r"^(\w+=\w+ )+", "", line) for line in (ROOT / ".ci/run").read_text().splitlines()]
     assert [command for command in (*set_up.split(" && "), test) if command not in script] == []

@@ -13,6 +13,7 @@ from statefence.postgres.binaries import find_binaries
 from statefence.postgres.local import Cluster
 from statefence.steps.wire.messages import Framer, message
 from statefence.steps.wire.proxy import Proxy
+from statefence.suite.errors import CannotRun
 
 
 @pytest.fixture
@@ -114,7 +115,12 @@ def test_a_server_that_requires_tls_and_scram():
         cluster._hand_over(data / "server.key")
         (data / "pg_hba.conf").write_text("local all all password\nhostssl all all 127.0.0.1/32 scram-sha-256\n")
         (data / "postgresql.auto.conf").write_text("ssl = on\n")
-        cluster.start()
+        try:
+            cluster.start()
+        except CannotRun:
+            if "embedded" in str(find_binaries()):
+                pytest.skip("The embedded server is built without TLS.")
+            raise
 
         def login(**options):
             remote = replace(cluster.home, socket=None, plain=False, options=(*options.items(),))

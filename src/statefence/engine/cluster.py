@@ -84,7 +84,8 @@ def work(archive: bytes, task: Task) -> Yield:
         with cleanup() as stack:
             root = Path(stack.enter_context(TemporaryDirectory(prefix="statefence-suite-")))
             with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-                files.extractall(root, filter="data")
+                files.extraction_filter = getattr(tarfile, "data_filter", None)  # It came with Python 3.11.4.
+                files.extractall(root)
             setup = Setup(load_suite(root, postgres=task.postgres), stack)
             for result in Shift(setup, task.roster, 1).results(task.seconds):
                 if isinstance(result, Coverage):

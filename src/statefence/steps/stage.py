@@ -110,7 +110,7 @@ class Stage:
             outcome = self.start(attempt, ALONE).outcome(self._suite.settings.timeout) or self.give_up(attempt, ALONE)
             if proxy and isinstance(attempt.action.driver, HttpDriver):
                 deadline = time.monotonic() + LINGER
-                while any(each.wrote for each in proxy.connections) and time.monotonic() < deadline:
+                while any(each.unsettled for each in proxy.connections) and time.monotonic() < deadline:
                     time.sleep(0.0005)
         finally:
             if proxy:

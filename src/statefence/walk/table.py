@@ -5,7 +5,7 @@ from itertools import islice
 
 from statefence.steps.action import Action
 from statefence.steps.options import allowed_sends, handles_for, variants
-from statefence.steps.step import Send, Step
+from statefence.steps.step import Ref, Send, Step, sends
 from statefence.suite.findings import Progress, Result
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
@@ -51,16 +51,35 @@ def _each_kind_of_row(explorer: Explorer, lifecycle: str) -> None:
         way = shortest.get(("event", lifecycle, creator.short))
         if not (way and (before := Start.reach(explorer, way.steps[:-1]))):
             continue
-        for creation in list(allowed_sends(creator, None, world)):
+        given = (value for _, value in sends(way.steps[-1])[0].args)
+        about = next((world.row(ref) for ref in given if type(ref) is Ref and ref in before.refs), None)
+        for creation in list(allowed_sends(creator, None, world, about)):
             before.resume()
             record = explorer.do(creation, learn=False)
             if record.findings or explorer.hung or not (rows := [move.row for move in record.attempts[0].own]):
                 continue
             start, moving = Start.here(explorer), (action for action in actions if action.sources)
             for send in [send for action in moving for send in islice(allowed_sends(action, rows, world), 1)]:
-                start.resume()
-                if not explorer.do(send, learn=False).findings:
-                    explorer.do(send, learn=False)
+                _twice(explorer, start, send)
+
+
+def _twice(explorer: Explorer, start: Start, send: Send) -> None:
+    """Where the repeat may be waiting for what the first has started, it is also sent after each end of that."""
+    start.resume()
+    if (record := explorer.do(send, learn=False)).findings:
+        return
+    touched = record.attempts[0].effect.moves
+    enablers = explorer.cast.enablers(explorer.executor.system.actions[send.event])
+    started = {action: [row for row in touched if row.lifecycle is action.lifecycle] for action in enablers}
+    ends = [end for action, rows in started.items() for end in islice(allowed_sends(action, rows, explorer.world), 1)]
+    if not ends:
+        explorer.do(send, learn=False)
+        return
+    once = Start.here(explorer)
+    for between in ((), *([end] for end in ends)):
+        once.resume()
+        if not any(explorer.do(end, learn=False).findings for end in between):
+            explorer.do(send, learn=False)
 
 
 def _repeated(send: Send, explorer: Explorer) -> Iterator[Send]:

@@ -45,6 +45,11 @@ class Link:
         self._answers = 0
 
     @property
+    def unsettled(self) -> bool:
+        """It has written, and the server has yet to answer the commit."""
+        return self.wrote or ((piece := self.flying) is not None and piece.kind in ("commit", "write"))
+
+    @property
     def idle(self) -> bool:
         return not (self.flying or self.waiting or self.in_transaction or self.uncommitted)
 
