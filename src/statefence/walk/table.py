@@ -1,17 +1,17 @@
 """The `table` phase: every event in every state that events can reach, each also repeated."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from statefence.steps.action import Action
-from statefence.steps.options import allowed_sends, handles_for, variants
-from statefence.steps.step import Ref, Send, Step, sends
+from statefence.steps.options import handles_for, variants
+from statefence.steps.step import Send, Step
 from statefence.suite.findings import Progress, Result
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.pairs import apart
 from statefence.walk.rounds import rounds
 from statefence.walk.start import Start
+from statefence.walk.variety import try_variety
 
 
 def table(explorer: Explorer, lifecycle: str) -> Iterator[Result]:
@@ -34,52 +34,9 @@ def table(explorer: Explorer, lifecycle: str) -> Iterator[Result]:
                         if explorer.do(each, learn=False).findings:
                             break
         yield from explorer.results()
-    # What a repeat does can also depend on how the row was made, and on what the event did the first time.
-    for way in explorer.corpus.of("event", lifecycle, parts=7).values():
-        if not explorer.hung and explorer.begin(way.steps):
-            explorer.do(explorer.history[-1].step, learn=False)
-    _each_kind_of_row(explorer, lifecycle)
+    try_variety(explorer, lifecycle)
     yield from rounds(explorer, lifecycle)
     yield from explorer.results("table", "every cell was tried")
-
-
-def _each_kind_of_row(explorer: Explorer, lifecycle: str) -> None:
-    """Creates a row with each choice of arguments, and sends it each event that its first state allows, twice."""
-    actions, world = explorer.executor.system.actions_of(lifecycle), explorer.world
-    shortest = explorer.corpus.of("event", lifecycle, parts=3)
-    for creator in (action for action in actions if action.kind == "creates" and action.choices):
-        way = shortest.get(("event", lifecycle, creator.short))
-        if not (way and (before := Start.reach(explorer, way.steps[:-1]))):
-            continue
-        given = (value for _, value in sends(way.steps[-1])[0].args)
-        about = next((world.row(ref) for ref in given if type(ref) is Ref and ref in before.refs), None)
-        for creation in list(allowed_sends(creator, None, world, about)):
-            before.resume()
-            record = explorer.do(creation, learn=False)
-            if record.findings or explorer.hung or not (rows := [move.row for move in record.attempts[0].own]):
-                continue
-            start, moving = Start.here(explorer), (action for action in actions if action.sources)
-            for send in [send for action in moving for send in islice(allowed_sends(action, rows, world), 1)]:
-                _twice(explorer, start, send)
-
-
-def _twice(explorer: Explorer, start: Start, send: Send) -> None:
-    """Where the repeat may be waiting for what the first has started, it is also sent after each end of that."""
-    start.resume()
-    if (record := explorer.do(send, learn=False)).findings:
-        return
-    touched = record.attempts[0].effect.moves
-    enablers = explorer.cast.enablers(explorer.executor.system.actions[send.event])
-    started = {action: [row for row in touched if row.lifecycle is action.lifecycle] for action in enablers}
-    ends = [end for action, rows in started.items() for end in islice(allowed_sends(action, rows, explorer.world), 1)]
-    if not ends:
-        explorer.do(send, learn=False)
-        return
-    once = Start.here(explorer)
-    for between in ((), *([end] for end in ends)):
-        once.resume()
-        if not any(explorer.do(end, learn=False).findings for end in between):
-            explorer.do(send, learn=False)
 
 
 def _repeated(send: Send, explorer: Explorer) -> Iterator[Send]:
