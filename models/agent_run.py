@@ -40,9 +40,9 @@ def enqueue(
 
 
 def hold(conn: Conn, id: int) -> bool:
-    """Keeps a queued run back for a minute, at no cost in retries."""
+    """Keeps a queued run back for a minute more, at no cost in retries."""
     held = conn.execute(
-        """update agent_run set available_at = clock_timestamp() + interval '1 minute'
+        """update agent_run set available_at = greatest(available_at, clock_timestamp()) + interval '1 minute'
            where id = %s and state = 'QUEUED'""",
         [id],
     )

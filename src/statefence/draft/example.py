@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-PARTS = ("specs", "models", "stateful", "tla", "invariants", "conftest.py")
+PARTS = ("specs", "models", "stateful", "tla", "invariants", "traces", "conftest.py")
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
