@@ -75,7 +75,7 @@ class Exporter:
         self._tell(f"Serving http://{f'[{host}]' if match[1] else host}:{server.server_port}/metrics")
         self._start(rounds)
         while True:
-            time.sleep(3600)
+            time.sleep(0.2)  # A signal that reaches another thread is handled only when this one wakes.
 
     def _start(self, work: Callable[[LiveDatabase], None]) -> list[threading.Thread]:
         threads = [threading.Thread(target=work, args=[database], daemon=True) for database in self._databases]
