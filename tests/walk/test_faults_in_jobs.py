@@ -74,6 +74,7 @@ def test_the_fault_is_found_and_shrunk(cli, jobs, edits, rule, length):
     ran = cli("check", "--suite", jobs(edits), "--only", phases, "--seed", 3, "--fail-fast")
     assert (ran.code, ran.rules) == (1, {rule}), ran.out
     if length:
+        assert ran.report["stats"]["steps"] > 0
         assert len(ran.trace()["steps"]) <= length, ran.out
         assert not ran.report["findings"][0]["flaky"]
         assert cli("replay", ran.report["findings"][0]["trace"]).rules == {rule}

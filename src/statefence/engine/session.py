@@ -162,8 +162,8 @@ class Session:
 def _until(deadline: float, results: Iterable[Result]) -> Iterator[Result]:
     for result in results:
         yield result
-        # Findings come before the coverage of the same stretch, so none is left behind.
-        if isinstance(result, Coverage) and time.monotonic() > deadline:
+        # A stretch ends with what it reached, after its cost and its findings, so none is left behind.
+        if isinstance(result, Coverage) and not result.seconds and time.monotonic() > deadline:
             return
 
 

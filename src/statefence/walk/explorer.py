@@ -102,6 +102,10 @@ class Explorer:
         """What is new since the last call."""
         seconds = perf_counter() - self._clock
         findings, self._findings = self._findings, []
+        # The cost goes first, so that it counts even where the run stops at a finding.
+        yield Coverage(
+            steps=self.steps - self._counted[0], schedules=self.schedules - self._counted[1], seconds=seconds
+        )
         yield from findings
         yield Coverage(
             states=frozenset(self.states),
@@ -110,9 +114,6 @@ class Explorer:
             answers=frozenset(self._answers),
             unfinished=frozenset(self._unfinished),
             stops=frozenset((name, phase, "an event hung" if self.hung else stop) for name in self.cast.focus if stop),
-            steps=self.steps - self._counted[0],
-            schedules=self.schedules - self._counted[1],
-            seconds=seconds,
         )
         self._clock, self._counted = perf_counter(), (self.steps, self.schedules)
 
