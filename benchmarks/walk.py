@@ -3,6 +3,7 @@
 python benchmarks/walk.py [rate] [bugs] [workers] [shapes]
 """
 
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -52,17 +53,26 @@ def theirs(server, suite, seed, seconds):
     return found, peer
 
 
+def nightly(suite, seconds, workers=1, seed=1):
+    """Steps a second, as the report gives them."""
+    shutil.rmtree(suite.root / ".statefence", ignore_errors=True)
+    *_, finished = night(suite, f"{seconds}s", only=["walk"], workers=workers, seed=seed)
+    assert finished.verdict == "pass", finished
+    return finished.coverage.steps / finished.coverage.seconds
+
+
 def rate(server, folder):
     for build, target in ((suites.jobs, 2), (suites.three, 3)):
         suite, rates = load_suite(build(folder / build.__name__), postgres=server.url), []
         for seed in range(1, 4):
             coverage = ours(suite, seed=seed).coverage
-            found, peer = theirs(server, suite, seed, 3)
+            found, peer = theirs(server, suite, seed, 5)
             if found:
                 raise peer.error
-            rates.append((coverage.steps / coverage.seconds, peer.steps / 3))
-        we, they = map(median, zip(*rates, strict=True))
+            rates.append((nightly(suite, 15, seed=seed), coverage.steps / coverage.seconds, peer.steps / 5))
+        we, gate, they = map(median, zip(*rates, strict=True))
         print(f"steps/s, {len(suite.specs)} lifecycles: {we:,.0f}; peer {they:,.0f}; {we / they:.2f}x (goal {target}x)")
+        print(f"  in the gate, on one database: {gate:,.0f}; {gate / they:.2f}x")
 
 
 def bugs(server, folder):
@@ -86,10 +96,9 @@ def workers(server, folder):
     suite, rates = load_suite(suites.three(folder / "workers"), postgres=server.url), []
     for count in (1, 2):
         psutil.cpu_percent()
-        *_, finished = night(suite, "12s", only=["walk"], workers=count, seed=1)
-        rates.append(finished.coverage.steps / 12)
+        rates.append(nightly(suite, 15, workers=count))
         print(f"  {count} of them: {rates[-1]:,.0f} steps/s, with the machine {psutil.cpu_percent():.0f}% busy")
-    print(f"two workers over one: {rates[1] / rates[0]:.2f}x (goal 1.7x)")
+    print(f"two workers over one: {rates[1] / rates[0]:.2f}x (goal 1.7x, or one fills both cores)")
 
 
 def shapes(server, folder):

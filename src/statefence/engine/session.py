@@ -66,12 +66,25 @@ class Survey:
 
 
 class Session:
-    def __init__(self, suite: Suite, database: Database, stack: ExitStack, *, races: bool, quiet: bool = True) -> None:
-        """With `quiet`, what the suite's code prints or logs is dropped; it would bury the report."""
+    def __init__(
+        self,
+        suite: Suite,
+        database: Database,
+        stack: ExitStack,
+        *,
+        races: bool,
+        quiet: bool = True,
+        spares: Iterable[Database] = (),
+    ) -> None:
+        """With `quiet`, what the suite's code prints or logs is dropped; it would bury the report.
+
+        Walks of the nightly run take turns on `database` and `spares`.
+        """
         self._database = database
         self._sink = stack.enter_context(Path(os.devnull).open("w", errors="replace")) if quiet else None  # noqa: SIM115
         stack.enter_context(draws.contained())
         with self._hushed():
+            self._spares = [Executor(suite, spare, stack) for spare in spares]
             self.executor = Executor(suite, database, stack, races=races)
             self.machines: list[Machine] = load_machines(suite)
         self.surveys: dict[str, Survey] = {}
@@ -133,9 +146,8 @@ class Session:
         )
         if unit.phase == "walk":
             machines = [machine for machine in self.machines if machine.lifecycles[0] == name]
-            work = chain(
-                self._run(machines, unit.seed, explorer.corpus), walk(explorer, unit.seed, steps * effort, name)
-            )
+            walks = walk(explorer, unit.seed, steps * effort, name, self._spares)
+            work = chain(self._run(machines, unit.seed, explorer.corpus), walks)
         else:
             schedules = budget.schedules(system, name) * effort
             work = chain(Races(explorer, name, unit.seed, schedules, shuffled=overtime.round > 0).run())

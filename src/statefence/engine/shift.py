@@ -15,6 +15,7 @@ from statefence.suite.coverage import Coverage
 from statefence.suite.errors import CannotRun
 from statefence.suite.findings import Finding, Note, Progress, Result
 from statefence.walk import draws
+from statefence.walk.lanes import spare_databases
 
 WORKER_SECONDS = 120
 """A worker and its database are then replaced, so that neither users' code nor the catalog can grow all night."""
@@ -53,7 +54,7 @@ class Roster:
 @dataclass(eq=False)
 class _Post:
     worker: Worker
-    database: Database
+    briefing: Briefing
     since: float
     unit: Unit | None = None
 
@@ -82,13 +83,13 @@ class Shift:
                     post.worker.close()
 
     def _deal(self, deadline: float) -> None:
-        races = any(phase == "race" for phase, _ in self._roster.work)
+        setup, phases = self._setup, {phase for phase, _ in self._roster.work}
+        further = spare_databases(setup.suite, self._size) if "walk" in phases else 0
         while len(self._posts) < self._size:
-            database = self._setup.copy()
+            spares = tuple(setup.copy() for _ in range(further))
+            briefing = Briefing(setup.suite.root, setup.copy(), "race" in phases, spares=spares)
             with uninterrupted():
-                self._posts.append(
-                    _Post(Worker(Briefing(self._setup.suite.root, database, races)), database, time.monotonic())
-                )
+                self._posts.append(_Post(Worker(briefing), briefing, time.monotonic()))
         for post in self._posts:
             if post.unit is None:
                 post.unit = self._roster.next_unit(deadline)
@@ -124,10 +125,14 @@ class Shift:
     def _relieve(self, post: _Post) -> None:
         self._posts.remove(post)
         post.worker.close()
+        for database in (post.briefing.database, *post.briefing.spares):
+            self._drop(database)
+
+    def _drop(self, database: Database) -> None:
         # After one of its processes is killed, a server refuses connections while it recovers.
         for patience in range(100, -1, -1):
             try:
-                return self._setup.server.drop(post.database)
+                return self._setup.server.drop(database)
             except CannotRun:
                 if not patience:
                     raise

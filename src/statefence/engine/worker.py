@@ -20,7 +20,7 @@ def work(pipe: Connection) -> None:
         try:
             suite = load_suite(briefing.root, postgres="local")
             suite = replace(suite, specs={**suite.specs, **{spec.name: spec for spec in briefing.specs}})
-            session = Session(suite, briefing.database, stack, races=briefing.races)
+            session = Session(suite, briefing.database, stack, races=briefing.races, spares=briefing.spares)
         except CannotRun as error:
             session = error
         while True:

@@ -26,6 +26,7 @@ class Briefing:
     races: bool
     specs: tuple[Spec, ...] = ()
     """To use in place of those in the files."""
+    spares: tuple[Database, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -43,10 +43,10 @@ class Bypass:
             channel.run((Query("set session_replication_role = replica"), None))
         return channel
 
-    def around(self, tables: Iterable[int], writes: Sequence[Request]) -> list[Request]:
+    def around(self, tables: Iterable[int], writes: Sequence[Request], *, dedicated: bool = True) -> list[Request]:
         """A batch that makes `writes` to `tables` unseen by the user's triggers."""
         hooked = [table for table in tables if table in self._off]
-        batch = [_REPLICA] if self.superuser else []
+        batch = [_REPLICA] if self.superuser and not dedicated else []
         batch += [request for table in hooked for request in self._off[table]]
         batch += writes
         if hooked:

@@ -1,17 +1,24 @@
 """Triggers that log every row change in a scratch database, with its transaction."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from psycopg.pq.abc import PGresult
 
 from statefence.postgres.catalog import Catalog, Connection, Table, literal, quote
-from statefence.postgres.channel import Query, Request
+from statefence.postgres.channel import Channel, Query, Request
 
 LOG = "_statefence.change"
-QUIET = "statefence.quiet"
-"""While this setting is `on`, nothing is logged."""
+SETTING = "statefence.log"
+"""Decides where a session's changes go. Empty means the table, and `quiet` nowhere.
+
+While it starts with a bracket, each change is put in front of it, which is quicker and is rolled back just as well.
+Such a list ends with its transaction. A `+` in front says that the rest went to the table.
+"""
+MOST_KEPT = 20_000
+"""The setting is copied at each change, so it stops growing at so many bytes."""
 
 Image = list[Any]
 """A row: its columns as a JSON object, then the value of each of its table's marks."""
@@ -29,22 +36,34 @@ grant usage on sequence _statefence.position to public
 """
 _FUNCTION = """
 #variable_conflict use_column
+declare
+    kept text := current_setting('{setting}', true);
 begin
-    if current_setting('{quiet}', true) = 'on' then
-        return null;
-    elsif tg_op = 'UPDATE' then
-        {insert} values ({head}, {old}, {new});
-    elsif tg_op = 'INSERT' then
-        {insert} values ({head}, null, {new});
-    elsif tg_op = 'DELETE' then
-        {insert} values ({head}, {old}, null);
-    else
-        execute format('{insert} select %s, %s, null from only %s as %s',
-                       {head_text}, {image_text}, tg_relid::regclass, {alias})
-        using tg_argv[0];
+    if kept ^@ '[' and octet_length(kept) < {most} and tg_level = 'ROW' then
+        kept := set_config('{setting}', concat(
+            json_build_array(octet_length(kept) - {most}, txid_current(), pg_backend_pid(), tg_argv[0]::int8, {images}),
+            ',', kept
+        ), true);
+    elsif kept is distinct from 'quiet' then
+        if kept ^@ '[' then
+            kept := set_config('{setting}', '+' || kept, true);
+        end if;
+        if tg_level = 'ROW' then
+            {insert} values ({head}, {images});
+        else
+            execute format('{insert} select %s, %s, null from only %s as %s',
+                           {head_text}, {image_text}, tg_relid::regclass, {alias})
+            using tg_argv[0];
+        end if;
     end if;
     return null;
 end
+"""
+_ON_ONE_COLUMN = re.compile(r'"([^"]|"")+"(::text| is null)')
+_ESCAPES = r"""
+select from pg_proc where pronamespace <> 'pg_catalog'::regnamespace
+and (prosrc ~* 'reset\s+all' or proname ~ '^(dblink|pg_background|postgres_fdw)'
+     or prolang in (select oid from pg_language where lanispl and not lanpltrusted))
 """
 DRAIN: Request = (
     Query(
@@ -55,7 +74,11 @@ DRAIN: Request = (
 )
 """Takes the changes that have been committed since it last ran."""
 
-_decode = json.JSONDecoder(parse_float=str).decode
+KEEP: Request = (Query(f"set {SETTING} = '[]'"), None)
+KEPT: Request = (Query(f"select current_setting('{SETTING}')"), None)
+"""On a channel that has run `KEEP`: the changes of the open transaction."""
+
+_decode = json.JSONDecoder(parse_float=str).raw_decode
 
 
 class Change(NamedTuple):
@@ -102,9 +125,14 @@ def install(conn: Connection, catalog: Catalog, marks: Mapping[int, Sequence[str
         conn.execute(";".join(script).encode())
 
 
+def can_be_kept(conn: Connection) -> bool:
+    """False where a function could clear the setting, or write through a connection of its own."""
+    return not conn.execute(_ESCAPES).rowcount
+
+
 def values(result: PGresult) -> list[Any]:
     """The first column of `result`, which is JSON. Fractions stay text, so that none is rounded."""
-    return [_decode((result.get_value(row, 0) or b"null").decode()) for row in range(result.ntuples)]
+    return [_decode((result.get_value(row, 0) or b"null").decode().lstrip())[0] for row in range(result.ntuples)]
 
 
 def changes(result: PGresult) -> list[Change]:
@@ -112,21 +140,28 @@ def changes(result: PGresult) -> list[Change]:
     return sorted(map(Change._make, values(result)))
 
 
+def kept(result: PGresult, channel: Channel) -> list[Change]:
+    """The result of `KEPT`, in order."""
+    if (text := result.get_value(0, 0) or b"") == b"[]":
+        return []
+    found = list(map(Change._make, _decode(f"[{text.decode().lstrip('+')}]")[0][-2::-1]))
+    return found + changes(channel.run(DRAIN)[0]) if text.startswith(b"+") else found
+
+
 def _function(name: str, alias: str, marks: Sequence[str]) -> str:
-    def of(record: str) -> str:
-        return (
-            f"(select {image(alias, marks)} from (select {record}.*) {alias})"
-            if marks
-            else f"json_build_array({record})"
-        )
+    def of(record: str, unless: str) -> str:
+        # An expression with no subquery needs no executor.
+        plain = f"json_build_array({', '.join([record, *(f'{record}.{mark}' for mark in marks)])})"
+        any_ = f"(select {image(alias, marks)} from (select {record}.*) {alias})"
+        return f"case when tg_op <> '{unless}' then {plain if all(map(_ON_ONE_COLUMN.fullmatch, marks)) else any_} end"
 
     head = "nextval('_statefence.position'), txid_current(), pg_backend_pid(), "
     body = _FUNCTION.format(
-        quiet=QUIET,
+        setting=SETTING,
+        most=MOST_KEPT,
         insert=f"insert into {LOG}",
         head=head + "tg_argv[0]::oid",
-        old=of("old"),
-        new=of("new"),
+        images=f"{of('old', 'INSERT')}, {of('new', 'DELETE')}",
         head_text=literal(head + "$1::oid"),
         image_text=literal(image(alias, marks)),
         alias=literal(alias),

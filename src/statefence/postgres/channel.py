@@ -2,7 +2,7 @@
 
 import json
 import select
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -12,13 +12,14 @@ from psycopg import pq
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq.abc import PGresult
 
+from statefence.postgres import vigil
 from statefence.postgres.catalog import Connection
 
 UNKNOWN, BOOL, INT8, INT4, TEXT, NUMERIC = 0, 16, 20, 23, 25, 1700
 JSON_TYPES = (114, 3802)
 
-_FAILED = (pq.ExecStatus.FATAL_ERROR, pq.ExecStatus.PIPELINE_ABORTED)
-_SYNC = pq.ExecStatus.PIPELINE_SYNC
+_FAILED = frozenset({pq.ExecStatus.FATAL_ERROR.value, pq.ExecStatus.PIPELINE_ABORTED.value})
+_SYNC, _BAD = pq.ExecStatus.PIPELINE_SYNC.value, pq.ConnStatus.BAD.value
 _numbers = count(1)
 
 
@@ -57,10 +58,14 @@ class Channel:
         self._pgconn = conn.pgconn
         self._values = Transformer(conn)
         self._prepared: set[Query] = set()
-        self._preparing: list[Query | None] = []
+        self._preparing: dict[int, Query] = {}
+        """Statements that the batch under way prepares, by the number of the request that they come before."""
+        self._columns: dict[Query, list[tuple[int, str, Callable[[bytes], Any]]]] = {}
         self._results: list[PGresult] = []
         self._owed: Request | None = None
         self._skip = 0
+        self.meanwhile: Callable[[], object] | None = None
+        """Other work, to be done while the server has a batch."""
         self.socket = self._pgconn.socket
         self.pid = self._pgconn.backend_pid
         self._readable = select.poll()
@@ -81,38 +86,40 @@ class Channel:
 
     def send(self, batch: Sequence[Request]) -> None:
         """Sends `batch`. Outside BEGIN and COMMIT it is one transaction, and an error skips the rest of it."""
-        pgconn = self._pgconn
+        pgconn, prepared, preparing = self._pgconn, self._prepared, self._preparing
         owed, self._owed = self._owed, None
-        self._skip = bool(owed)
-        for query, values in (owed, *batch) if owed else batch:
-            if query not in self._prepared and query not in self._preparing:
+        self._skip = owed is not None
+        for number, (query, values) in enumerate((owed, *batch) if owed else batch):
+            if query not in prepared and query not in preparing.values():
                 pgconn.send_prepare(query.name, query.text.encode(), query.types)
-                self._preparing.append(query)
+                preparing[number] = query
             pgconn.send_query_prepared(query.name, values)
-            self._preparing.append(None)
         pgconn.pipeline_sync()
 
     def poll(self) -> list[PGresult] | None:
         """One result for each request of the batch that was sent, once they have all come."""
-        pgconn = self._pgconn
+        pgconn, results = self._pgconn, self._results
         pgconn.consume_input()
         while not pgconn.is_busy():
             if (result := pgconn.get_result()) is None:
-                if pgconn.status == pq.ConnStatus.BAD:
+                if pgconn.status == _BAD:
                     raise psycopg.OperationalError(pgconn.get_error_message())
-            elif result.status == _SYNC:
-                answers = self._answers()
-                if self._skip and answers[0].status in _FAILED:
-                    raise _error(answers[0])
-                return answers[self._skip :]
+            elif result.status != _SYNC:
+                results.append(result)
             else:
-                self._results.append(result)
+                self._results = []
+                answers = self._without_preparations(results) if self._preparing else results
+                if self._skip and (end := answers.pop(0)).status in _FAILED:
+                    raise _error(end)
+                return answers
         return None
 
     def exchange(self, batch: Sequence[Request]) -> list[PGresult]:
         self.send(batch)
+        if self.meanwhile:
+            self.meanwhile()
         while True:
-            self._readable.poll()
+            vigil.wait(self._readable)
             if (results := self.poll()) is not None:
                 return results
 
@@ -123,13 +130,17 @@ class Channel:
             raise error
         return results
 
-    def rows(self, result: PGresult) -> list[dict[str, Any]]:
-        """The rows of `result`, as Python values by column name."""
-        if not result.ntuples:
-            return []
-        names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
-        self._values.set_pgresult(result)
-        return [dict(zip(names, row, strict=True)) for row in self._values.load_rows(0, result.ntuples, tuple)]
+    def rows(self, query: Query, result: PGresult) -> list[dict[str, Any]]:
+        """The rows that `query` returned, as Python values by column name."""
+        if (columns := self._columns.get(query)) is None:
+            columns = self._columns[query] = [
+                (at, (result.fname(at) or b"").decode(), self._values.get_loader(result.ftype(at), pq.Format.TEXT).load)
+                for at in range(result.nfields)
+            ]
+        return [
+            {name: None if (text := result.get_value(row, at)) is None else load(text) for at, name, load in columns}
+            for row in range(result.ntuples)
+        ]
 
     def dump(self, value: Any, oid: int) -> bytes | None:
         """`value` as the text of a parameter whose type is `oid`."""
@@ -142,22 +153,15 @@ class Channel:
         dumped = self._values.get_dumper(value, PyFormat.TEXT).dump(value)
         return None if dumped is None else bytes(dumped)
 
-    def _answers(self) -> list[PGresult]:
-        results, preparing = self._results, self._preparing
-        self._results, self._preparing = [], []
-        if not any(preparing):
-            return results
-        answers: list[PGresult] = []
-        refused = None
-        for query, result in zip(preparing, results, strict=True):
-            if query is None:
-                answers.append(refused or result)
-                refused = None
-            elif result.status in _FAILED:
-                refused = result
+    def _without_preparations(self, results: list[PGresult]) -> list[PGresult]:
+        """A statement that could not be prepared answers with that error."""
+        preparing, self._preparing = self._preparing, {}
+        for number, query in preparing.items():
+            if (result := results.pop(number)).status in _FAILED:
+                results[number] = result
             else:
                 self._prepared.add(query)
-        return answers
+        return results
 
 
 def failure(results: Sequence[PGresult]) -> psycopg.Error | None:

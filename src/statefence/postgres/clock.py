@@ -10,7 +10,7 @@ import psycopg
 
 from statefence.postgres.bypass import Bypass
 from statefence.postgres.catalog import Catalog, Column, Table, quote
-from statefence.postgres.changelog import DRAIN, Change, changes
+from statefence.postgres.changelog import KEPT, Change, kept
 from statefence.postgres.channel import Channel, Query, Request
 from statefence.suite.errors import CannotRun, SuiteError
 from statefence.suite.spec import Spec
@@ -40,15 +40,18 @@ class Clock:
         self._batch = cache(self._build_batch)
 
     def advance(self, channel: Channel, filled: Iterable[int]) -> tuple[timedelta, list[Change]]:
-        """Lapses every clock column of the `filled` tables, and returns how far they moved and the changes."""
+        """Lapses every clock column of the `filled` tables, and returns how far they moved and the changes.
+
+        `channel` keeps its changes.
+        """
         tables = tuple(sorted(filled))
         if not tables:
             return timedelta(days=MARGIN_DAYS), []
         try:
-            result, *_, log = channel.run(*self._batch(tables), DRAIN)
+            result, *_, log = channel.run(*self._batch(tables), KEPT)
         except (psycopg.IntegrityError, psycopg.DataError) as error:
             raise CannotRun(f"Cannot let time pass: {error}. List in 'clock' the columns that move together.") from None
-        return timedelta(days=int(result.get_value(0, 0) or 0)), changes(log)
+        return timedelta(days=int(result.get_value(0, 0) or 0)), kept(log, channel)
 
     def _find(self, spec: Spec, name: str) -> tuple[Table, Column]:
         place = spec.place("clock")

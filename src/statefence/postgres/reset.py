@@ -9,11 +9,11 @@ import psycopg
 
 from statefence.postgres.bypass import Bypass
 from statefence.postgres.catalog import Catalog, Connection, Table, quote
-from statefence.postgres.changelog import LOG, QUIET, Change, logged_tables
+from statefence.postgres.changelog import LOG, SETTING, Change, logged_tables
 from statefence.postgres.channel import Channel, Query, Request
 from statefence.suite.errors import CannotRun
 
-CHANGES_BETWEEN_TRUNCATIONS = 1000
+CHANGES_BETWEEN_TRUNCATIONS = 3000
 """DELETE is the quicker for a few rows, but leaves dead ones that slow every later scan."""
 
 _SEQUENCES = """
@@ -32,7 +32,7 @@ _NEW_TABLES = (
     "where oid > {} and relkind in ('r', 'p') and relpersistence <> 't'"
 )
 _BEGIN_QUIETLY: Request = (
-    Query(f"select set_config('{QUIET}', 'on', true), set_config('lock_timeout', '500ms', true)"),
+    Query(f"select set_config('{SETTING}', 'quiet', true), set_config('lock_timeout', '500ms', true)"),
     None,
 )
 _END_OPEN_TRANSACTIONS: Request = (
@@ -81,7 +81,8 @@ class Reset:
         self._new_tables: Request = (Query(_NEW_TABLES.format(newest)), None)
 
     def note(self, changes: list[Change]) -> None:
-        self._changed.update([change.table for change in changes])
+        for change in changes:
+            self._changed.add(change.table)
         self._dead_rows += len(changes)
 
     def touched(self) -> set[int]:
@@ -95,7 +96,9 @@ class Reset:
     def save(self) -> Snapshot:
         self._ever_changed |= self._changed
         [last] = self._channel.run((_LAST_VALUES, [_array(self._used_sequences())]))
-        sequences = {row["s"]: row["value"] for row in self._channel.rows(last) if row["value"] is not None}
+        sequences = {
+            row["s"]: row["value"] for row in self._channel.rows(_LAST_VALUES, last) if row["value"] is not None
+        }
         self.base = Snapshot({**self.base.rows, **self._read(sorted(self._changed))}, sequences)
         self._changed = set()
         return self.base

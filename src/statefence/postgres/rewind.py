@@ -18,7 +18,7 @@ def rewound(channel: Channel, catalog: Catalog, bypass: Bypass, changes: Sequenc
         request for change in sorted(changes, reverse=True) for request in _undo(catalog.tables[change.table], change)
     ]
     try:
-        channel.run(BEGIN, *bypass.around({change.table for change in changes}, undo))
+        channel.run(BEGIN, *bypass.around({change.table for change in changes}, undo, dedicated=False))
         yield
     finally:
         channel.run(ROLLBACK)

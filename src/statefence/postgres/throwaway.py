@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import os
 import secrets
 import time
 from base64 import b64encode
@@ -24,7 +25,7 @@ SETTINGS = {
     "autovacuum": "off",
     "jit": "off",
     "shared_buffers": "32MB",
-    "max_connections": "200",
+    "max_connections": str(max(200, 16 * (os.cpu_count() or 1))),
     # A migration of thousands of tables in one transaction holds a lock on each, and on each index.
     "max_locks_per_transaction": "128",
     # These segments then lie in the data folder, and go with it however the server ends.

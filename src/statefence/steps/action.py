@@ -44,8 +44,13 @@ class Action:
         self.holds = _handle(event.holds, spec, lifecycles) if event.holds else None
         replaced = [event.grants] if event.grants and not event.shared else []
         self.supersedes = [_handle(handle, spec, lifecycles) for handle in (*event.revokes, *replaced)]
+        self.arguments = tuple(event.args)
         self.choices = {key: tuple(map(argument, arg.values)) for key, arg in event.args.items() if arg.values}
         self.row_args = {key: lifecycles[arg.row] for key, arg in event.args.items() if arg.row}
+        self._row_parameters = {
+            key: [(parameter, column, lifecycle.reader(column)) for parameter, column in self._row_columns(key).items()]
+            for key, lifecycle in self.row_args.items()
+        }
         self.fresh_args = {key: arg.fresh for key, arg in event.args.items() if arg.fresh}
         self.moves = {lifecycles[moved] for moved in event.moves}
         """Lifecycles in which it may move any row."""
@@ -93,7 +98,7 @@ class Action:
             raise Unrunnable(f"{self.name} names {'a row of ' + self.spec.name if self.kind == 'names' else 'no row'}")
         if (handle and (handle.row.lifecycle, handle.ref.kind)) != self.holds:
             raise Unrunnable(f"{self.name} holds {'a ' + self.holds[1] if self.holds else 'no handle'}")
-        if dict(send.args).keys() != self.event.args.keys():
+        if (send.args or self.arguments) and dict(send.args).keys() != self.event.args.keys():
             raise Unrunnable(f"{self.name} takes the arguments ({', '.join(self.event.args)})")
 
     def parameters(self, send: Send, row: Row | None, handle: Handle | None, world: World) -> Parameters:
@@ -126,13 +131,11 @@ class Action:
     def _row_argument(self, name: str, row: Row) -> dict[str, Any]:
         if self.row_args.get(name) is not row.lifecycle:
             raise Unrunnable(f"{self.name} has no argument '{name}' that takes a row of {row.ref.kind}")
-        values = {parameter: (column, row.values[column]) for parameter, column in self._row_columns(name).items()}
-        return {
-            parameter: value
-            if value is None or isinstance(value, dict | list)
-            else row.lifecycle.reader(column)(str(value))
-            for parameter, (column, value) in values.items()
-        }
+        values = {}
+        for parameter, column, read in self._row_parameters[name]:
+            value = row.image[0][column]
+            values[parameter] = value if value is None or isinstance(value, dict | list) else read(str(value))
+        return values
 
     def _signature(self, handle: Signature) -> Signature:
         types = dict(handle.types)
@@ -143,7 +146,7 @@ class Action:
         for name, arg in self.event.args.items():
             if name in self.row_args:
                 columns = self.row_args[name].table.columns
-                types |= {parameter: columns[column].base_oid for parameter, column in self._row_columns(name).items()}
+                types |= {parameter: columns[column].base_oid for parameter, column, _ in self._row_parameters[name]}
             else:
                 types[name] = type_of(arg.values) if arg.values else INT4 if arg.fresh == "int" else UNKNOWN
         return Signature(types, handle.complete)

@@ -111,5 +111,10 @@ class Record:
 
     @property
     def attempts(self) -> list[Attempt]:
-        nested = (entry.attempts if isinstance(entry, Race) else [entry] for entry in self.entries if entry)
-        return [attempt for attempts in nested for attempt in attempts]
+        found = []
+        for entry in self.entries:
+            if isinstance(entry, Attempt):
+                found.append(entry)
+            elif entry:
+                found += entry.attempts
+        return found

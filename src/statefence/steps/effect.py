@@ -113,8 +113,11 @@ def _move(world: World, lifecycle: Lifecycle, key: Key, pairs: list[Pair], posit
     chain = _chain(pairs, existed) if len(pairs) > 1 else pairs
     first, last = chain[0][0], chain[-1][1]
     # Leaving out the gaps merges a delete and an insert of one key.
-    images = [image for image in (first, *(new for _, new in chain)) if image is not None]
-    states = [lifecycle.state_of(image) for image in images]
+    images = [] if first is None else [first]
+    for _, new in chain:
+        if new is not None:
+            images.append(new)
+    states = list(map(lifecycle.state_of, images))
     if row is None:
         row = world.add(lifecycle, images[0])
     elif first is None:

@@ -1,7 +1,7 @@
 """Runs steps on a scratch database and has each one judged. Tables, walks, races and replays all come through here."""
 
-from collections.abc import Hashable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -57,13 +57,14 @@ class Executor:
         self.channel = self._open_channel()
         self.bypass = Bypass(conn)
         self._janitor = self.bypass.dedicate(self._open_channel())
+        self._janitor.run(changelog.KEEP)
         self.clock = Clock(catalog, suite.specs.values(), self.bypass)
         self._scans = {lifecycle: self._scan_query(lifecycle) for lifecycle in system.lifecycles.values()}
         self._derived = [lifecycle for lifecycle in self._scans if lifecycle.reads_other_rows]
         self.world = World({lifecycle: self._seed_rows(lifecycle) for lifecycle in self._scans})
         self.tables = Reset(conn, self._janitor, catalog, self.bypass)
         self.watch = Watch(system, conn, self.channel, self.world)
-        self.witness = Witness(conn, self.channel, self.watch)
+        self.witness = Witness(conn, self.channel, self.watch, system.actions.values())
         self.steps = 0
         """How many events have been sent and judged."""
         self.repeats = Repeats()
@@ -88,6 +89,15 @@ class Executor:
         self._stack.callback(conn.close)
         conn.execute("select set_config('statement_timeout', %s, false)", [f"{self.suite.settings.timeout * 1000:.0f}"])
         return Channel(conn)
+
+    @contextmanager
+    def sharing_time(self, meanwhile: Callable[[], object]) -> Iterator[None]:
+        """Inside, `meanwhile` is called each time that the server has been given something to do."""
+        self.channel.meanwhile = self._janitor.meanwhile = meanwhile
+        try:
+            yield
+        finally:
+            self.channel.meanwhile = self._janitor.meanwhile = None
 
     def start(self) -> Record:
         """The rules that the starting rows already break."""
@@ -127,7 +137,8 @@ class Executor:
         if changes:
             findings += self.watch.after(attempt.effect, attempt, invariants)
         record.entries.append(attempt)
-        self.file(record, findings)
+        if findings:
+            self.file(record, findings)
         return attempt
 
     def pass_time(self, record: Record) -> None:
@@ -151,7 +162,7 @@ class Executor:
         if not columns or table not in self.system.on_table:
             return bool(columns)
         rows = self.world.rows(self.system.on_table[table][0])
-        return any(row.exists and row.values[column] is not None for row in rows for column in columns)
+        return any(row.image[0][column] is not None and row.exists for column in columns for row in rows)
 
     def catch_up(self, record: Record) -> None:
         """Judges what was written outside any event, as far as it can be without one."""
@@ -180,8 +191,12 @@ class Executor:
         reused = bool(action.fresh_args) and any(type(v) is Fresh and v.number <= world.fresh for _, v in send.args)
         attempt = Attempt(send, action, row, handle, action.parameters(send, row, handle, world), reuses_fresh=reused)
         stale = handle is not None and not handle.current
-        repeat = self.repeats.include(attempt)
-        when = True if alone and self.witness.asks_on_the_way(action) else self.witness.when(attempt)
+        repeat = action.idempotent and self.repeats.include(attempt)
+        when = (
+            True
+            if alone and (action.condition is None or self.witness.asks_on_the_way(action))
+            else self.witness.when(attempt)
+        )
         attempt.situation = Situation(row.state if row else None, when, stale, repeat)
         return attempt
 

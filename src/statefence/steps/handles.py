@@ -74,7 +74,7 @@ def _is_own(move: Move, attempt: Attempt) -> bool:
     if move.edges:
         # With its own lifecycle in `moves`, or among its descendants, it may also move rows that it did not pick.
         elsewhere = action.lifecycle in action.moves or (
-            action.lifecycle and action.lifecycle in action.lifecycle.descendants()
+            action.lifecycle and action.lifecycle in action.lifecycle.descendants
         )
         in_passing = elsewhere and action.lifecycle not in action.closes
         return not in_passing or (move.before in action.sources and move.after in action.targets)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -62,6 +63,8 @@ class Lifecycle:
         self.key_types = {name: table.columns[name].base_oid for name in self.key}
         self._values = Transformer(conn)
         self._readers = [self.reader(column) for column in self.key]
+        self._sole_key = self.key[0] if self._readers in ([int], [str]) else None
+        """A key of one column, which JSON gives as psycopg would."""
         self._names = {value: name for name, value in spec.states.items()}
         self._state_at = _mark(marks, stored.state)
         # In an image, JSON's null and SQL's look alike.
@@ -87,11 +90,15 @@ class Lifecycle:
         )
 
     def key_of(self, image: Image) -> Key:
+        if self._sole_key:
+            return (image[0][self._sole_key],)
         return self.key_from([image[0][column] for column in self.key])
 
     def key_in(self, fields: Mapping[str, Any], columns: Sequence[str]) -> Key | None:
         """The key that `columns` of someone else's `fields` hold, if they hold one."""
         try:
+            if self._sole_key and len(columns) == 1 and type(value := fields[columns[0]]) is self._readers[0]:
+                return (value,)
             return self.key_from([fields[column] for column in columns])
         except (KeyError, ValueError, psycopg.DataError):
             return None
@@ -116,7 +123,9 @@ class Lifecycle:
             for number, name in enumerate(self.key, first)
         )
 
+    @cached_property
     def descendants(self) -> set["Lifecycle"]:
+        """Ask only once every link has been made."""
         found: set[Lifecycle] = set()
         todo = [self]
         while todo:

@@ -93,8 +93,8 @@ def _combinations(domains: list[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
 
 def _related(row: Row, owner: Lifecycle, world: World) -> list[Row] | None:
     """The rows of `owner` that `row` belongs to or has; None where no spec and no foreign key ties the two."""
-    if row.lifecycle in owner.descendants():
+    if row.lifecycle in owner.descendants:
         return list(world.ancestors(row))
-    if owner in row.lifecycle.descendants() or any(target is row.lifecycle for target, _ in owner.references):
+    if owner in row.lifecycle.descendants or any(target is row.lifecycle for target, _ in owner.references):
         return [other for other in world.playing(owner) if row in (*world.ancestors(other), *world.referred(other))]
     return [other for other in world.referred(row) if other.lifecycle is owner] or None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from statefence.steps.attempt import Attempt, Situation
 from statefence.steps.effect import Move
@@ -12,11 +13,14 @@ from statefence.suite.findings import Finding
 
 def judge(attempt: Attempt, situation: Situation, world: World, system: System) -> list[Finding]:
     """The rules that `attempt` broke, the most telling first."""
-    findings = [*errors(attempt), *_stale_handle(attempt, situation)]
-    if attempt.effect.moves:
+    findings = [] if attempt.outcome.status == "ok" else [*errors(attempt)]
+    if situation.stale:
+        findings += _stale_handle(attempt, situation)
+    if moves := attempt.effect.moves:
         findings += _own_paths(attempt, situation)
-        findings += edges(attempt.effect.moves.values(), attempt)
-        findings += _other_rows(attempt, world)
+        findings += edges(moves.values(), attempt)
+        if list(moves.values()) != attempt.own:
+            findings += _other_rows(attempt, world)
     findings += _answer(attempt, situation, system)
     return findings
 
@@ -51,9 +55,8 @@ def edges(moves: Iterable[Move], attempt: Attempt | None) -> Iterator[Finding]:
     """Every row, whoever moved it, starts in an initial state and follows its spec."""
     for move in moves:
         row, spec = move.row, move.row.lifecycle.spec
-        if unknown := [
-            s for s in (move.start, *(new for _, new in move.edges)) if s not in spec.states and s != DELETED
-        ]:
+        visited = chain((move.start,), *move.edges)
+        if unknown := [state for state in visited if state not in spec.states and state != DELETED]:
             if unknown[0] != move.before:
                 message = f"{row} came into the state {unknown[0]}, which its spec does not have."
                 yield finding(attempt, "unknown-state", message, "Write a declared state, or declare this one.", move)

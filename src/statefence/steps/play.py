@@ -10,7 +10,7 @@ from statefence.steps.executor import Executor
 from statefence.steps.overlap import Scheduler
 from statefence.steps.progress import Recovery
 from statefence.steps.settle import settle
-from statefence.steps.step import Overlap, Send, Step, Unrunnable, sends
+from statefence.steps.step import Overlap, Send, Step, Unrunnable
 
 
 class Player(Protocol):
@@ -20,26 +20,29 @@ class Player(Protocol):
 
 def run_step(executor: Executor, step: Step) -> Record:
     record, known = Record(step), len(executor.world.born)
+    only = None
     if isinstance(step, Send):
-        executor.send(step, record)
+        only = executor.send(step, record)
+        record.step = only.send
     elif isinstance(step, Overlap):
         Scheduler(executor, step, record).run()
+        record.step = step._replace(sends=tuple(attempt.send for attempt in record.attempts))
+        only = record.attempts[0] if len(step.sends) == 1 else None
     elif step == "time":
         executor.pass_time(record)
     elif step == "settle":
         settle(executor, record)
     else:
         Recovery(executor, record).run()
-    if isinstance(step, Send | Overlap):
-        as_run = tuple(attempt.send for attempt in record.attempts)
-        record.step = step = as_run[0] if isinstance(step, Send) else step._replace(sends=as_run)
-    previous, executor.previous = executor.previous, None
-    if len(sent := sends(step)) == 1:
-        [executor.previous] = [attempt] = record.attempts
-        if executor.hears_answers and (attempt.outcome.status == "fault" or (previous and previous.send == sent[0])):
-            record.answers = list(answers(record, previous))
-            for answer in record.answers:
-                executor.file(record, unexpected(answer, attempt.action.spec, attempt.action.short))
+    previous, executor.previous = executor.previous, only
+    if (
+        only
+        and executor.hears_answers
+        and (only.outcome.status == "fault" or (previous and previous.send == only.send))
+    ):
+        record.answers = list(answers(record, previous))
+        for answer in record.answers:
+            executor.file(record, unexpected(answer, only.action.spec, only.action.short))
     record.born = executor.world.born[known:]
     return record
 

@@ -41,7 +41,7 @@ class Recovery:
         self._lost = {handle.ref for row in rows if self._ends_without_its_handles(row) for handle in row.handles}
         age = {ref: number for number, ref in enumerate(self._world.born)}
         self._targets = sorted(filter(self._must_end, rows), key=lambda row: -age.get(row.ref, -1))
-        self._family = {kin for row in self._targets for kin in (row.lifecycle, *row.lifecycle.descendants())}
+        self._family = {kin for row in self._targets for kin in (row.lifecycle, *row.lifecycle.descendants)}
         self._limit = executor.steps + STEPS + STEPS_PER_EVENT * len(self._actions)
         self._refused: set[Send] = set()
         self._seen: set[object] = set()

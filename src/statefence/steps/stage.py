@@ -40,11 +40,9 @@ class Stage:
 
     def __init__(self, suite: Suite, database: Database, stack: ExitStack, *, races: bool) -> None:
         self._suite, self._direct = suite, database
-        events = [event for spec in suite.specs.values() for event in spec.events.values()]
-        self.runs_code = any(event.call or event.http for event in events)
-        serves = any(event.http for event in events)
+        serves = any(event.http for spec in suite.specs.values() for event in spec.events.values())
         # What an application's statements do shows only on the wire.
-        self.proxy = Proxy(database) if serves or (races and self.runs_code) else None
+        self.proxy = Proxy(database) if serves or (races and suite.runs_code) else None
         stack.callback(cancel_tasks)
         if self.proxy:
             stack.callback(self.proxy.close)

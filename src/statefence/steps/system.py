@@ -68,8 +68,8 @@ class System:
         granters: defaultdict[tuple[Lifecycle | None, str | None], list[Action]] = defaultdict(list)
         for action in self.actions.values():
             granters[action.lifecycle, action.grants].append(action)
-            action.moves |= {child for moved in action.moves for child in moved.descendants()}
-            action.reaches = action.moves.union(action.closes, *(closed.descendants() for closed in action.closes))
+            action.moves |= {child for moved in action.moves for child in moved.descendants}
+            action.reaches = action.moves.union(action.closes, *(closed.descendants for closed in action.closes))
         for action in sorted(self.actions.values(), key=lambda action: (bool(action.holds), not action.grants)):
             handle = Signature({}, complete=True)
             if action.holds:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
-import postgast
 from psycopg.pq.abc import PGresult
 
 from statefence.postgres import changelog
@@ -17,6 +16,7 @@ from statefence.steps.attempt import Attempt
 from statefence.steps.drivers.parameters import Bound, Parameters, Signature, bind
 from statefence.steps.effect import Effect, Move
 from statefence.steps.lifecycle import Link
+from statefence.steps.reads import Reads, reads_of
 from statefence.steps.system import System
 from statefence.steps.world import Row, World
 from statefence.suite import sql
@@ -33,11 +33,7 @@ _OWN_FUNCTIONS = "select proname::text from pg_proc where pronamespace <> 'pg_ca
 class Watched:
     invariant: Invariant
     request: Request
-    tables: frozenset[int] | None
-    """Those that it reads. None where a view or a function hides them."""
-
-    def reads(self, tables: Collection[int]) -> bool:
-        return self.tables is None or not self.tables.isdisjoint(tables)
+    reads: Reads
 
 
 Answers = Mapping[Watched, PGresult]
@@ -56,7 +52,8 @@ class Watch:
             self._reasons = {link: _reason(conn, link) for link in system.links if link.spec.reason}
         self.likely: dict[Action, list[Watched]] = {}
         """The invariants that each event last made due."""
-        self._due: dict[frozenset[int], list[Watched]] = {}
+        self._constant = [watched for watched in self.invariants if not watched.invariant.settles]
+        self._near: dict[frozenset[int], list[Watched]] = {}
 
     def after(self, effect: Effect, attempt: Attempt | None, known: Answers = _NONE) -> list[Finding]:
         """What `effect` has broken, among the rules that must hold at every commit. `known` need not be asked again."""
@@ -64,14 +61,15 @@ class Watch:
         for move in effect.moves.values():
             row = move.row
             findings += self._implied(row)
-            if row.is_open:
-                findings += self._orphans((link, row) for link in row.lifecycle.parents if not link.closed_by)
-            else:
-                findings += self.orphans([row])
-                findings += self._reason(move, effect, attempt)
+            if not row.is_open:
+                findings += self.orphans([row]) if row.lifecycle.children else ()
+                findings += self._reason(move, effect, attempt) if row.lifecycle.parents else ()
+            elif row.lifecycle.parents:
+                findings += self._orphans([(link, row) for link in row.lifecycle.parents if not link.closed_by])
         tables = frozenset([change.table for change in effect.changes])
-        if (due := self._due.get(tables)) is None:
-            due = self._due[tables] = [w for w in self.invariants if not w.invariant.settles and w.reads(tables)]
+        if (near := self._near.get(tables)) is None:
+            near = self._near[tables] = [watched for watched in self._constant if watched.reads.any_of(tables)]
+        due = near and [watched for watched in near if watched.reads.altered_by(effect.changes)]
         if attempt:
             self.likely[attempt.action] = due
         if due:
@@ -92,7 +90,7 @@ class Watch:
 
     def deliveries(self, tables: Collection[int]) -> list[str]:
         """The events that some rule about `tables` waits for."""
-        events = [w.invariant.settles for w in self.invariants if w.reads(tables)]
+        events = [w.invariant.settles for w in self.invariants if w.reads.any_of(tables)]
         events += [link.closed_by for link in self._system.links if link.parent.table.oid in tables]
         return [event for event in dict.fromkeys(events) if event]
 
@@ -172,6 +170,8 @@ class Watch:
         for watched in due:
             invariant = watched.invariant
             result = answered(known[watched], invariant.place)
+            if not result.ntuples:
+                continue
             if any([self._is_news(invariant.name, result.get_value(row, 0)) for row in range(result.ntuples)]):  # noqa: C419
                 sample = changelog.values(result)[:SAMPLE_ROWS]
                 cells = tuple(
@@ -204,13 +204,7 @@ def _is_own(row: Row, attempt: Attempt) -> bool:
 def _watched(conn: Connection, catalog: Catalog, invariant: Invariant, functions: Collection[str]) -> Watched:
     text = f"select to_json(offender.*) from (\n{invariant.query}\n) offender"
     bound = bind(conn, sql.Statement(text), _NO_PARAMETERS, invariant.place)
-    tree = sql.parse(invariant.query)
-    local = {node.ctename for node in postgast.find_nodes(tree, postgast.pg_query_pb2.CommonTableExpr)}
-    found = {name: catalog.find(quote(*name)) for name in sql.qualified_relations(tree)}
-    hidden = any(table is None and name[-1] not in local for name, table in found.items())
-    hidden = hidden or any(name.rpartition(".")[2] in functions for name in postgast.extract_functions(tree))
-    tables = frozenset(table.root or table.oid for table in found.values() if table)
-    return Watched(invariant, (bound.query, None), None if hidden else tables)
+    return Watched(invariant, (bound.query, None), reads_of(invariant.query, catalog, functions))
 
 
 def _on_parent(link: Link, expression: str) -> str:

@@ -1,13 +1,13 @@
 """Asks the database what an event found and what it did, in as few round trips as it can."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from psycopg.pq.abc import PGresult
 
 from statefence.postgres import changelog
 from statefence.postgres.catalog import Connection
-from statefence.postgres.changelog import DRAIN, Change
+from statefence.postgres.changelog import DRAIN, KEEP, KEPT, Change
 from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Query, Request, failure
 from statefence.steps.action import Action, Condition
 from statefence.steps.attempt import Attempt, When
@@ -33,10 +33,15 @@ class Witness:
     So an `sql` event that is likely to apply goes in one batch with our questions, and its end with the next batch.
     """
 
-    def __init__(self, conn: Connection, channel: Channel, watch: Watch) -> None:
+    def __init__(self, conn: Connection, channel: Channel, watch: Watch, actions: Iterable[Action]) -> None:
         self._channel, self._watch = channel, watch
         defers = conn.execute("select from pg_trigger where tgdeferrable limit 1").rowcount
         self._before_the_log = [_CHECK_NOW] if defers else []
+        # Code may write at any time, on any connection, and only the table shows that.
+        alone = all(isinstance(action.driver, SqlDriver) and action.driver.is_plain for action in actions)
+        self._log = KEPT if alone and changelog.can_be_kept(conn) else DRAIN
+        if self._log is KEPT:
+            channel.run(KEEP)
 
     def asks_on_the_way(self, action: Action) -> bool:
         """Whether `run` asks the event's `when` itself."""
@@ -57,7 +62,7 @@ class Witness:
     def look(self, action: Action, *, expecting: bool) -> Sight:
         """After an event that ran elsewhere. With `expecting`, it has probably changed something."""
         likely = self._watch.likely.get(action, ()) if expecting else ()
-        return _sight(self._channel.exchange([DRAIN, *(watched.request for watched in likely)]), likely)
+        return self._sight(self._channel.exchange([DRAIN, *[watched.request for watched in likely]]), likely, DRAIN)
 
     def run(self, driver: SqlDriver, attempt: Attempt) -> Sight:
         channel, action = self._channel, attempt.action
@@ -73,11 +78,11 @@ class Witness:
                     channel.end_later(ROLLBACK)
                     results: list[PGresult] = []
                 elif batch[-1] is COMMIT:
-                    results, sight = self._commit(after, likely)
+                    results, sight = self._commit(after, likely) if driver.is_plain else self._commit_first()
                 else:
                     head = [condition.bound.request(channel, attempt.parameters, _key(attempt))] if condition else []
                     looks = eager and driver.is_last(batch)
-                    tail = [*self._before_the_log, DRAIN, *(watched.request for watched in likely)] if looks else []
+                    tail = self._questions(likely) if looks else []
                     results = channel.exchange(head + batch + tail)
                     if condition:
                         attempt.situation = attempt.situation._replace(when=_read(condition, attempt, results.pop(0)))
@@ -87,13 +92,30 @@ class Witness:
             attempt.outcome = stop.value
             return sight
 
+    def _questions(self, likely: Sequence[Watched]) -> list[Request]:
+        return [*self._before_the_log, self._log, *[watched.request for watched in likely]]
+
     def _commit(self, after: list[PGresult] | None, likely: Sequence[Watched]) -> tuple[list[PGresult], Sight]:
-        if not after:
-            committed, log = self._channel.exchange([COMMIT, DRAIN])
-            return [committed], _NOTHING if failure([committed]) else _sight([log], ())
-        checked = len(self._before_the_log)
-        self._channel.end_later(ROLLBACK if failure(after) else COMMIT)
-        return after[:1], _NOTHING if checked and failure(after[:1]) else _sight(after[checked:], likely)
+        after, checked = after or self._channel.exchange(self._questions(likely)), len(self._before_the_log)
+        try:
+            refused = checked and failure(after[:1])
+            return after[:1], _NOTHING if refused else self._sight(after[checked:], likely, self._log)
+        finally:
+            self._channel.end_later(ROLLBACK if failure(after) else COMMIT)
+
+    def _commit_first(self) -> tuple[list[PGresult], Sight]:
+        committed, log = self._channel.exchange([COMMIT, DRAIN])
+        return [committed], _NOTHING if failure([committed]) else self._sight([log], (), DRAIN)
+
+    def _sight(self, results: list[PGresult], likely: Sequence[Watched], log: Request) -> Sight:
+        """`results` are of `log`, and of the `likely` invariants."""
+        if failure(results):
+            if error := failure(results[:1]):
+                raise error
+            for watched, result in zip(likely, results[1:], strict=True):
+                answered(result, watched.invariant.place)
+        changes = changelog.kept(results[0], self._channel) if log is KEPT else changelog.changes(results[0])
+        return Sight(changes, dict(zip(likely, results[1:], strict=True)))
 
 
 def _key(attempt: Attempt) -> Key:
@@ -105,10 +127,3 @@ def _read(condition: Condition, attempt: Attempt, result: PGresult) -> When:
     if condition.of == "all rows" and attempt.action.lifecycle:
         return frozenset(map(attempt.action.lifecycle.key_from, changelog.values(result)))
     return result.ntuples > 0
-
-
-def _sight(results: list[PGresult], likely: Sequence[Watched]) -> Sight:
-    if error := failure(results[:1]):
-        raise error
-    pairs = zip(likely, results[1:], strict=True)
-    return Sight(changelog.changes(results[0]), {w: answered(result, w.invariant.place) for w, result in pairs})

@@ -35,6 +35,10 @@ class Suite:
     def waivers(self) -> list[tuple[Waiver, Place]]:
         return [(waiver, self.place("waivers", index)) for index, waiver in enumerate(self.settings.waivers)]
 
+    @property
+    def runs_code(self) -> bool:
+        return any(event.call or event.http for spec in self.specs.values() for event in spec.events.values())
+
     def filed_under(self, lifecycle: str | None) -> str:
         """What belongs to no lifecycle goes with the first, so that the runs for each add up to the whole gate."""
         return lifecycle if lifecycle is not None and lifecycle in self.specs else next(iter(self.specs))

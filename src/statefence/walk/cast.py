@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from statefence.steps.action import Action
 from statefence.steps.lifecycle import Lifecycle
@@ -11,6 +12,7 @@ from statefence.steps.system import System
 class Cast:
     def __init__(self, system: System, focus: Collection[str]) -> None:
         self._system, self.focus = system, frozenset(focus)
+        self.enablers = cache(self._find_enablers)
         self._by_table_name: dict[str, set[str]] = {}
         for lifecycle in system.lifecycles.values():
             self._by_table_name.setdefault(lifecycle.table.name.lower(), set()).add(lifecycle.name)
@@ -27,10 +29,10 @@ class Cast:
             action
             for action in self.actions
             if lifecycle in action.closes
-            or ((above := action.lifecycle) and action.targets & above.terminal and lifecycle in above.descendants())
+            or ((above := action.lifecycle) and action.targets & above.terminal and lifecycle in above.descendants)
         )
 
-    def enablers(self, action: Action) -> list[Action]:
+    def _find_enablers(self, action: Action) -> list[Action]:
         """The events that end rows which belong to those of `action`, and which its `when` may be waiting for."""
         return [
             other
@@ -71,7 +73,7 @@ class Cast:
         for action in system.actions_of(name):
             near |= {lifecycle.name for lifecycle in action.reaches} | self._mentioned(" ".join(action.event.sql))
         if lifecycle := system.lifecycles.get(name):
-            near |= {other.name for other in (*lifecycle.descendants(), *system.on_table[lifecycle.table.oid])}
+            near |= {other.name for other in (*lifecycle.descendants, *system.on_table[lifecycle.table.oid])}
         for invariant in system.suite.invariants:
             mentioned = self._mentioned(invariant.query)
             near |= mentioned if name in mentioned or name == invariant.lifecycle else set()

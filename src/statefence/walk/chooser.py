@@ -30,7 +30,7 @@ class Chooser:
 
     def __init__(self, explorer: Explorer, random: Random, wanted: Collection[str]) -> None:
         """`wanted` are events that have yet to apply."""
-        cast, clocks = explorer.cast, bool(explorer.executor.clock.columns)
+        cast, clocks = explorer.cast, explorer.executor.clock.columns
         self._explorer, self._world, self._clocks = explorer, explorer.world, clocks
         self._eagerness = 0.0
         self._goal: tuple[Goal, Row] | None = None
@@ -98,7 +98,8 @@ class Chooser:
             [attempt] = record.attempts
             action = attempt.action
             if attempt.changed:
-                self._futile = set()
+                # Time has no more to do until a clock column is written.
+                self._futile &= {"time"} if self._clocks.keys().isdisjoint(attempt.wrote) else set()
                 self._sent.append(step)
                 again = 0.5 if self._explorer.cast.enablers(action) else 0.3 if action.idempotent else 0.05
                 if not self._next and random.random() < again:
@@ -137,7 +138,7 @@ class Chooser:
         rows = world.playing(action.lifecycle)
         if action.kind == "creates":
             crowd = self._crowd if action.spec.name in self._focus else min(self._crowd, 2)
-            if sum(row.is_open for row in rows) >= crowd and random.random() > 0.03:
+            if len(rows) >= crowd and random.random() > 0.03 and len([r for r in rows if r.is_open]) >= crowd:
                 return None
         elif action.kind != "rowless":
             if not (rows := rows if mischief else self._candidates(action)):
@@ -149,7 +150,7 @@ class Chooser:
         if action.holds and (handle := self._handle(action, row, random)) is None:
             return None
         args: list[tuple[str, Any]] = []
-        for name in action.event.args:
+        for name in action.arguments:
             value = self._argument(action, name, handle, random)
             if value is _NO_ROW:
                 return None
@@ -184,7 +185,7 @@ def _would_move(action: Action, row: Row) -> bool:
         return False
     if action.lifecycle is row.lifecycle:
         return row.state in action.sources and action.targets != {row.state}
-    return action.targets <= action.lifecycle.terminal and row.lifecycle in action.lifecycle.descendants()
+    return action.targets <= action.lifecycle.terminal and row.lifecycle in action.lifecycle.descendants
 
 
 def _one(items: Sequence[T], random: Random) -> T:

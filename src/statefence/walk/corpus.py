@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from statefence.postgres.channel import BOOL
@@ -50,10 +51,12 @@ class Corpus:
         self, attempt: Attempt, steps: Sequence[Step], world: World, focus: Collection[str], made: dict[Row, Feature]
     ) -> list[Row]:
         """`steps` end with `attempt`, and `made` has each row's first arguments. Returns the rows in new shapes."""
-        new = []
-        for feature, row in _features(attempt, world, focus, made) if len(steps) <= MAX_STEPS else ():
-            if self.offer(feature, steps, row) and row and row not in new and feature[0] in ("shape", "count", "depth"):
-                new.append(row)
+        new, ways, length = [], self.ways, len(steps)
+        for feature, row in _features(attempt, world, focus, made) if length <= MAX_STEPS else ():
+            if (known := ways.get(feature)) is None or length < len(known.steps):
+                self.offer(feature, steps, row)
+                if known is None and row and row not in new and feature[0] in ("shape", "count", "depth"):
+                    new.append(row)
         return new
 
     def joined(self, other: "Corpus") -> "Corpus":
@@ -62,31 +65,31 @@ class Corpus:
         }
         return Corpus(self.ways | shorter)
 
-    def offer(self, feature: Feature, steps: Sequence[Step], row: Row | None) -> bool:
+    def offer(self, feature: Feature, steps: Sequence[Step], row: Row | None) -> None:
         known = self.ways.get(feature)
         if known is None or len(steps) < len(known.steps):
             self.ways[feature] = Way(tuple(steps), row.ref if row else None, row.state if row else None)
-        return known is None
 
 
 def situation(row: Row) -> Feature:
-    handles = sorted({(handle.ref.kind, handle.current) for handle in row.handles})
+    handles = row.handles and sorted({(handle.ref.kind, handle.current) for handle in row.handles})
     return "state", row.lifecycle.name, row.state, *handles
 
 
 def literals(send: Send) -> Feature:
-    return tuple(value for _, value in send.args if type(value) not in (Ref, Fresh))
+    return send.args and tuple([value for _, value in send.args if type(value) not in (Ref, Fresh)])
 
 
 def _features(
     attempt: Attempt, world: World, focus: Collection[str], made: dict[Row, Feature]
 ) -> Iterator[tuple[Feature, Row | None]]:
     action, name, moves = attempt.action, attempt.action.spec.name, attempt.effect.moves
-    for row in dict.fromkeys([*moves, *(handle.row for handle in (*attempt.granted, *attempt.superseded))]):
+    handles = attempt.granted + attempt.superseded
+    for row in dict.fromkeys([*moves, *[handle.row for handle in handles]]) if handles else moves:
         lifecycle, move = row.lifecycle, moves.get(row)
         if lifecycle.name in focus:
-            yield from ((feature, row) for feature in _own_features(row, move, made.get(row)))
-        if move and (move.edges or move.before is None):
+            yield from zip(_own_features(row, move, made.get(row)), repeat(row))
+        if move and (lifecycle.references or lifecycle.parents) and (move.edges or move.before is None):
             for parent in dict.fromkeys([*world.referred(row), *world.ancestors(row)]):
                 if lifecycle.name in focus or parent.lifecycle.name in focus:
                     kin = ("family", parent.lifecycle.name, parent.state, lifecycle.name, row.state)
@@ -98,15 +101,15 @@ def _features(
     if name not in focus or not attempt.own:
         # What happens around a row can decide what its own events do.
         around = (action.name, literals(attempt.send), attempt.own[0].after if attempt.own else None)
-        for others in (rows for lifecycle, rows in world.in_play.items() if lifecycle.name in focus):
-            if others and others[0].is_open:
+        for lifecycle, others in world.in_play.items():
+            if others and lifecycle.name in focus and others[0].is_open:
                 yield ("around", others[0].lifecycle.name, others[0].state, *around), others[0]
     if name not in focus or not attempt.applied:
         return
     move = attempt.own[0] if attempt.own else None
     own, state = (move.row, move.before) if move else (attempt.row, attempt.situation.state)
     company = frozenset(
-        [*attempt.wrote, *((m.row.lifecycle.name, m.before, m.after) for m in moves.values() if m.edges)]
+        [*attempt.wrote, *[(m.row.lifecycle.name, m.before, m.after) for m in moves.values() if m.edges]]
     )
     # Rows that were created with different arguments may run different code.
     origin, given = made.get(own) if own else None, literals(attempt.send)
@@ -122,7 +125,8 @@ def _own_features(row: Row, move: Move | None, origin: Feature | None) -> Iterat
     yield situation(row)
     if move is None:
         return
-    yield from (("edge", name, *edge) for edge in move.edges)
+    for old, new in move.edges:
+        yield "edge", name, old, new
     flags, counters = _telling_columns(row.lifecycle)
     yield "shape", name, row.state, *[_flag(values[column]) for column in flags]
     yield "depth", name, min(row.edges // 3, 6)

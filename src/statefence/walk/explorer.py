@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from time import perf_counter
 
-from statefence.steps.attempt import Attempt, Race, Record
+from statefence.steps.attempt import Attempt, Record
 from statefence.steps.executor import Executor
 from statefence.steps.play import run_step, start_playing
 from statefence.steps.step import Send, Step, Unrunnable
@@ -68,6 +68,15 @@ class Explorer:
         """Whether this walk has broken a rule, and so is over."""
         return bool(self.history and self.history[-1].findings)
 
+    def take(self, step: Step) -> bool:
+        """Says whether the walk can go on."""
+        if self.hung or self.broken:
+            return False
+        try:
+            return not self.do(step).findings
+        except Unrunnable:
+            return False
+
     def do(self, step: Step, *, learn: bool = True) -> Record:
         """With `learn`, the corpus gains the way here, if it is new or shorter."""
         self.note(record := run_step(self.executor, step))
@@ -80,10 +89,12 @@ class Explorer:
     def note(self, record: Record) -> None:
         self.history.append(record)
         for entry in record.entries:
-            if isinstance(entry, Race):
+            if isinstance(entry, Attempt):
+                self._count(entry)
+            elif entry:
                 self.schedules += 1
-            for attempt in entry.attempts if isinstance(entry, Race) else [entry] if entry else ():
-                self._count(attempt)
+                for attempt in entry.attempts:
+                    self._count(attempt)
         for finding in record.waived:
             # A waiver may cover the same fault in one event and not in another.
             if (key := (finding.rule, finding.event, finding.state, *finding.cause)) not in self._reported:
@@ -97,6 +108,23 @@ class Explorer:
         if finding.cause not in self._reported:
             self._reported.add(finding.cause)
             self._findings.append(finding)
+
+    def beside(self, executor: Executor) -> "Explorer":
+        """One that explores the same things on another database, and learns into the same corpus."""
+        other = Explorer(executor, self.cast.focus, self._known)
+        other._findings, other._reported = [], self._reported
+        other.corpus, executor.hears_answers = self.corpus, self.executor.hears_answers
+        return other
+
+    def take_over(self, other: "Explorer") -> None:
+        """Makes its own what `other` has done since the last call."""
+        self.steps, other.steps = self.steps + other.steps, 0
+        self.hung |= other.hung
+        self.states |= other.states
+        self.edges |= other.edges
+        self.applied |= other.applied
+        self._unfinished |= other._unfinished
+        self._findings, other._findings = self._findings + other._findings, []
 
     def results(self, phase: str = "", stop: str = "") -> Iterator[Result]:
         """What is new since the last call."""
@@ -138,7 +166,9 @@ class Explorer:
         step, entry = record.step, record.entries[0] if record.entries else None
         if isinstance(step, Send) and isinstance(entry, Attempt):
             if entry.changed or entry.applied:
-                self.made |= {move.row: literals(step) for move in entry.own if move.before is None}
+                for move in entry.own:
+                    if move.before is None:
+                        self.made[move.row] = literals(step)
                 self.effective.append(step)
                 self.discoveries = self.corpus.note(entry, self.effective, self.world, self.cast.focus, self.made)
         else:

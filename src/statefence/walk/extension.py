@@ -1,10 +1,13 @@
-"""The public face of the generated machine, for rules that a spec cannot say."""
+"""The generated walk as a machine that users extend, for rules that a spec cannot say."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from random import Random
+from typing import Any, ClassVar
 
-from hypothesis.stateful import invariant
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from statefence.postgres.catalog import Connection
 from statefence.steps import world
@@ -12,8 +15,15 @@ from statefence.steps.attempt import Attempt, Record
 from statefence.steps.options import handles_for, variants
 from statefence.steps.play import run_step
 from statefence.steps.step import Ref, Send, Step, Unrunnable, argument
-from statefence.suite.errors import unknown
-from statefence.walk.machine import Generated
+from statefence.suite.errors import CannotRun, unknown
+from statefence.walk.chooser import Chooser
+from statefence.walk.explorer import Explorer
+from statefence.walk.machine import DRAW, Steering
+
+STRIDE = 3
+"""The steps that are taken between two of the machine's own rules."""
+
+_steering: ContextVar[Steering] = ContextVar("steering")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,11 +64,28 @@ class RuleBroken(Exception):
     """A step of the machine broke a rule of the specs."""
 
 
-class Walk(Generated):
+@contextmanager
+def steered(explorer: Explorer) -> Iterator[None]:
+    """Each `Walk` that is made inside walks for `explorer`."""
+    token = _steering.set(Steering.of(explorer, STRIDE))
+    try:
+        yield
+    finally:
+        _steering.reset(token)
+
+
+class Walk(RuleBasedStateMachine):
     """Walks the `lifecycles`, or all of them, as the `walk` phase does. Add rules and invariants that assert."""
+
+    lifecycles: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self) -> None:
         super().__init__()
+        if (current := _steering.get(None)) is None:
+            raise CannotRun(f"{type(self).__name__} needs a suite. Put it in stateful/, and run statefence check.")
+        self._steering, self._explorer = current, current.explorer
+        self._chooser: Chooser | None = None
+        self._explorer.begin()
         self.conn: Connection = self._explorer.executor.conn
         """An autocommit connection. What is written through it is judged too, as far as it can be without an event."""
         self.dsn = self._explorer.executor.stage.url
@@ -94,6 +121,15 @@ class Walk(Generated):
     def after_step(self, step: StepResult) -> None:
         """Called after each event, and each time that time passes."""
 
+    @initialize(draw=DRAW)
+    def set_out(self, draw: bytes) -> None:
+        self._chooser = self._steering.set_out(Random(draw), self._take)
+
+    @rule(draw=DRAW)
+    def advance(self, draw: bytes) -> None:
+        if self._chooser:
+            self._steering.advance(self._chooser, Random(draw), self._take)
+
     @invariant()
     def writes_keep_the_rules(self) -> None:
         record = Record("settle")
@@ -113,11 +149,9 @@ class Walk(Generated):
         self.after_step(result)
         return result
 
-    def teardown(self) -> None:
-        """The generated walk has judged what holds only in the end."""
-
     def _take(self, step: Step) -> bool:
         try:
+            # The generated walk has judged what holds only in the end.
             if step not in ("settle", "recover"):
                 self.perform(step)
         except Unrunnable:

@@ -1,26 +1,28 @@
-"""The state machine that Hypothesis drives. It is built from the specs, and machines in stateful/ extend it."""
+"""The state machine that Hypothesis drives. It is built from the specs, and steered by what earlier walks reached."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from random import Random
-from typing import ClassVar
+from typing import Self
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, rule
 
-from statefence.steps.step import Step, Unrunnable
-from statefence.suite.errors import CannotRun
+from statefence.steps.step import Step
 from statefence.walk.chooser import Chooser
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.goals import Goal, goals, unapplied
+from statefence.walk.lanes import Lanes
 
 DRAW = st.binary(min_size=8, max_size=8)
 """Of one shape whatever the database holds. It seeds the choices of a stride, since a draw costs as much as a step."""
 FROM_CORPUS, PURSUES, RECOVERS = 0.5, 0.4, 0.25
 """The share of walks that start where an earlier one got to, aim at a goal, and end with the progress rule."""
+
+Take = Callable[[Step], bool]
+"""Runs a step, and says whether the walk can go on."""
 
 
 @dataclass(frozen=True)
@@ -33,64 +35,44 @@ class Steering:
     goals: Sequence[Goal]
     stride: int
 
+    @classmethod
+    def of(cls, explorer: Explorer, stride: int) -> Self:
+        starts = list(dict.fromkeys(explorer.corpus.ways.values()))
+        return cls(explorer, starts, unapplied(explorer), goals(explorer), stride)
 
-_steering: ContextVar[Steering] = ContextVar("steering")
-
-
-@contextmanager
-def steered(explorer: Explorer, stride: int) -> Iterator[None]:
-    """Machines made inside walk for `explorer`, with `stride` steps for each rule."""
-    starts = list(dict.fromkeys(explorer.corpus.ways.values()))
-    token = _steering.set(Steering(explorer, starts, unapplied(explorer), goals(explorer), stride))
-    try:
-        yield
-    finally:
-        _steering.reset(token)
-
-
-class Generated(RuleBasedStateMachine):
-    lifecycles: ClassVar[tuple[str, ...]] = ()
-
-    def __init__(self) -> None:
-        super().__init__()
-        if (current := _steering.get(None)) is None:
-            raise CannotRun(f"{type(self).__name__} needs a suite. Put it in stateful/, and run statefence check.")
-        self._steering, self._explorer = current, current.explorer
-        self._chooser: Chooser | None = None
-        self._recovers = False
-        self._explorer.begin()
-
-    @initialize(draw=DRAW)
-    def set_out(self, draw: bytes) -> None:
-        random, explorer, steering = Random(draw), self._explorer, self._steering
-        self._chooser = Chooser(explorer, random, steering.unapplied)
-        self._recovers = random.random() < RECOVERS
-        goal = random.choice(steering.goals) if steering.goals and random.random() < PURSUES else None
-        starts = [way for way in steering.starts if not goal or (way.row and way.row.kind, way.state) == goal[:2]]
+    def set_out(self, random: Random, take: Take) -> Chooser:
+        chooser = Chooser(self.explorer, random, self.unapplied)
+        goal = random.choice(self.goals) if self.goals and random.random() < PURSUES else None
+        starts = [w for w in self.starts if (w.row and w.row.kind, w.state) == goal[:2]] if goal else self.starts
         if starts and (goal or random.random() < FROM_CORPUS):
             # Later entries were harder to reach.
             way = starts[max(random.randrange(len(starts)), random.randrange(len(starts)))]
-            if all(map(self._take, way.steps)) and goal and way.row:
-                self._chooser.pursue(goal, way.row)
+            if all(map(take, way.steps)) and goal and way.row:
+                chooser.pursue(goal, way.row)
+        return chooser
+
+    def advance(self, chooser: Chooser, random: Random, take: Take) -> None:
+        for _ in range(self.stride):
+            if (step := chooser.choose(random)) is None or not take(step):
+                return
+            chooser.learn(self.explorer.history[-1], random)
+
+
+class Tour(RuleBasedStateMachine):
+    """The machine of the `walk` phase. Each rule is a whole walk, since a new machine costs as much as ten steps."""
+
+    def __init__(self, steerings: Mapping[Explorer, Steering], lanes: Lanes, salts: Iterator[int]) -> None:
+        super().__init__()
+        self._steerings, self._lanes, self._salts = steerings, lanes, salts
 
     @rule(draw=DRAW)
-    def advance(self, draw: bytes) -> None:
-        random, chooser = Random(draw), self._chooser
-        for _ in range(self._steering.stride):
-            if chooser is None or (step := chooser.choose(random)) is None or not self._take(step):
-                return
-            chooser.learn(self._explorer.history[-1], random)
+    def walk(self, draw: bytes) -> None:
+        # Hypothesis starts each run with zeros, and likes to repeat a draw.
+        self._lanes.start(partial(self._walk, Random(int.from_bytes(draw) ^ next(self._salts))))
 
-    def teardown(self) -> None:
-        if self._chooser and self._take("settle") and self._recovers:
-            self._take("recover")
-
-    def _take(self, step: Step) -> bool:
-        """Says whether the walk can go on."""
-        explorer = self._explorer
-        if explorer.broken or explorer.hung:
-            return False
-        try:
-            return not explorer.do(step).findings
-        except Unrunnable:
-            return False
+    def _walk(self, random: Random, explorer: Explorer) -> None:
+        steering, take = self._steerings[explorer], explorer.take
+        explorer.begin()
+        steering.advance(steering.set_out(random, take), random, take)
+        if take("settle") and random.random() < RECOVERS:
+            take("recover")

@@ -21,11 +21,10 @@ from statefence.suite.findings import Finding, Result, Table
 from statefence.suite.load import Suite
 from statefence.walk import draws
 from statefence.walk.explorer import Explorer
-from statefence.walk.extension import RuleBroken, Walk
+from statefence.walk.extension import RuleBroken, Walk, steered
 from statefence.walk.failures import investigate
-from statefence.walk.machine import steered
 
-EXAMPLES, RULES, STRIDE = 24, 10, 3
+EXAMPLES, RULES = 24, 10
 """For a machine that extends ours and has no settings of its own."""
 MESSAGE_LINES = 40
 _OUR_CALLS = ("state.teardown(", "state.writes_keep_the_rules(", "state.set_out(")
@@ -86,7 +85,7 @@ def player_for(machine: Machine, explorer: Explorer) -> Player:
 
     def start(*, thorough: bool = False) -> Callable[[Step], Record]:
         explorer.executor.reset(thorough=thorough)
-        with steered(explorer, STRIDE):
+        with steered(explorer):
             instance = machine.kind()
         return partial(_checked_step, machine, instance, explorer)
 
@@ -140,7 +139,7 @@ def _run(machine: Machine, explorer: Explorer, seed: int, *, shrink: bool) -> Ba
     )
     counts = (EXAMPLES, RULES) if default and machine.extends_ours else (own.max_examples, own.stateful_step_count)
     try:
-        with steered(explorer, STRIDE):
+        with steered(explorer):
             draws.run_machine(instance, seed, draws.settings(*counts, shrink=shrink))
     except CannotRun:
         raise

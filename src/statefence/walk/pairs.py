@@ -200,7 +200,7 @@ class Matchmaker:
         rules = (watched for watched in self._explorer.executor.watch.invariants)
         if (
             any(not a.action.reads.isdisjoint(b.wrote) for a, b in ((one, other), (other, one)))
-            or any(watched.reads(one.wrote) and watched.reads(other.wrote) for watched in rules)
+            or any(watched.reads.any_of(one.wrote) and watched.reads.any_of(other.wrote) for watched in rules)
             or (one.action is other.action and one.action.kind != "names")
         ):
             return SHARED_RULE

@@ -75,7 +75,7 @@ def _brink(explorer: Explorer, way: Way) -> Way | None:
 def _could_be_limited(explorer: Explorer, record: Record) -> bool:
     """Only a `when` or an invariant can say that a limit was passed."""
     [attempt] = record.attempts
-    watched = any(each.reads(attempt.wrote) for each in explorer.executor.watch.invariants)
+    watched = any(each.reads.any_of(attempt.wrote) for each in explorer.executor.watch.invariants)
     return bool(attempt.action.condition) or (watched and attempt.action.kind != "names")
 
 

@@ -1,19 +1,23 @@
 """The `walk` phase, and the survey that first finds a way to each state and event."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 
+from statefence.steps.executor import Executor
 from statefence.steps.step import Step
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
 from statefence.walk.explorer import Explorer
 from statefence.walk.frontier import Frontier
 from statefence.walk.goals import goals, unapplied
-from statefence.walk.machine import Generated, steered
+from statefence.walk.lanes import Lanes
+from statefence.walk.machine import Steering, Tour
 
 WALKS_PER_ROUND = 12
 """Steering is brought up to date between rounds."""
-STRIDE = 10
+QUICK_ROUND = 6
+"""How many times as long a round is where several walks are under way, since starting one costs as much as a walk."""
 FRONTIER = 0.8
 """The steps that the frontier may take, as a share of the walk's budget."""
 OVERTIME = 3
@@ -23,7 +27,7 @@ OVERTIME = 3
 def survey(explorer: Explorer, budget: int) -> Iterator[Result]:
     """The same on every seed: a few walks, their frontier, and more walks while something is missing."""
     for number in count():
-        _round(explorer, draws.derive("survey", number), strides=2 + number % 3)
+        _round([explorer], draws.derive("survey", number), 20 + 10 * (number % 3), WALKS_PER_ROUND)
         yield from explorer.results()
         if number == 0:
             yield from Frontier(explorer).expand(until=explorer.steps + round(budget * FRONTIER))
@@ -32,11 +36,14 @@ def survey(explorer: Explorer, budget: int) -> Iterator[Result]:
             return
 
 
-def walk(explorer: Explorer, seed: int, budget: int, label: str) -> Iterator[Result]:
+def walk(explorer: Explorer, seed: int, budget: int, label: str, spares: Sequence[Executor] = ()) -> Iterator[Result]:
+    """Each of `spares` has a further walk under way."""
     # Users copy the table of answers into their specs, so it must not grow with the next seed.
     explorer.executor.hears_answers = False
+    explorers = [explorer, *map(explorer.beside, spares)]
     for number in count():
-        _round(explorer, draws.derive(seed, label, number), strides=3 + number % 4)
+        walks = WALKS_PER_ROUND * (QUICK_ROUND if spares else 1)
+        _round(explorers, draws.derive(seed, label, number), 30 + 10 * (number % 4), walks)
         spent = max(explorer.steps, 20 * (number + 1))
         if explorer.hung or spent >= budget * (OVERTIME if unapplied(explorer) else 1):
             break
@@ -53,6 +60,7 @@ def recall(explorer: Explorer, memory: Sequence[Sequence[Step]]) -> Iterator[Res
             yield from explorer.results()
 
 
-def _round(explorer: Explorer, seed: int, strides: int) -> None:
-    with steered(explorer, STRIDE):
-        draws.run_machine(Generated, seed, draws.settings(WALKS_PER_ROUND, strides + 1))
+def _round(explorers: Sequence[Explorer], seed: int, steps: int, walks: int) -> None:
+    lanes, steerings = Lanes(explorers), {explorer: Steering.of(explorer, steps) for explorer in explorers}
+    draws.run_machine(partial(Tour, steerings, lanes, count(seed)), seed, draws.settings(2, walks // 2))
+    lanes.finish()

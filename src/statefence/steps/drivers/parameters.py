@@ -70,8 +70,11 @@ class Bound:
     place: Place
 
     def request(self, channel: Channel, parameters: Parameters, key: Sequence[Any] = ()) -> Request:
-        values = [parameters.need(name, self.place) for name in self.parameters]
-        return self.query, [channel.dump(*pair) for pair in zip((*values, *key), self.query.types, strict=True)]
+        try:
+            values = [*map(parameters.__getitem__, self.parameters), *key]
+        except KeyError as error:
+            raise unknown_parameter(error.args[0], parameters, self.place) from None
+        return self.query, list(map(channel.dump, values, self.query.types))
 
 
 def bind(conn: Connection, statement: Statement, signature: Signature, place: Place, key: int = 0) -> Bound:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 import psycopg
@@ -23,6 +23,7 @@ _COUNTED = ("select_stmt", "insert_stmt", "update_stmt", "delete_stmt", "merge_s
 _PREPARES_THE_GROUND = ("variable_set_stmt", "create_stmt", "create_table_as_stmt")
 _NO_MATCH = Outcome("refused", rolled_back=True)
 _DONE = Outcome("ok")
+_MATCHED = attrgetter("command_tuples")
 _TIMED_OUT = "57014"
 _SET = re.compile(r"^set\s+(?!local\b|transaction\b|constraints\b)(session\s+(?!authorization))?", re.IGNORECASE)
 
@@ -72,25 +73,33 @@ class SqlDriver:
         With `eager`, statements that need nothing from one another go together; a refusal rolls them all back.
         """
         rows: list[dict[str, Any]] = [{}]
-
-        def requests(bound: Bound) -> list[Request]:
-            return [bound.request(channel, parameters.plus(row) if row else parameters) for row in rows]
-
-        opening = [BEGIN]
+        batch, at = [BEGIN], 1
         for group in self._together if eager else self._singly:
-            sent = [_distinct(requests(bound)) for bound, _ in group]
-            answers = yield [*opening, *chain.from_iterable(sent)]
-            at, opening = len(opening), []
-            for (bound, must_match), distinct in zip(group, sent, strict=True):
-                results, at = answers[at : at + len(distinct)], at + len(distinct)
-                error = failure(answers[:at])
-                if error or (must_match and not any([result.command_tuples for result in results])):  # noqa: C419
+            ends = []
+            for bound, _ in group:
+                if len(rows) == 1:
+                    batch.append(bound.request(channel, parameters.plus(rows[0]) if rows[0] else parameters))
+                else:
+                    batch += _distinct([bound.request(channel, parameters.plus(row)) for row in rows])
+                ends.append(len(batch))
+            answers = yield batch
+            error = failure(answers)
+            for (bound, must_match), end in zip(group, ends, strict=True):
+                if error and failure(answers[:end]):
                     yield [ROLLBACK]
-                    return self._failed(error) if error else _NO_MATCH
+                    return self._failed(error)
+                if must_match and not any(map(_MATCHED, answers[at:end])):
+                    yield [ROLLBACK]
+                    return _NO_MATCH
                 if bound.columns:
-                    returned = [channel.rows(result) for result in results]
-                    places = [distinct.index(each) for each in requests(bound)] if len(distinct) > 1 else repeat(0)
-                    rows = [row | more for row, place in zip(rows, places, strict=False) for more in returned[place]]
+                    returned = [channel.rows(bound.query, answer) for answer in answers[at:end]]
+                    joined: list[dict[str, Any]] = []
+                    for row in rows:
+                        own = batch.index(bound.request(channel, parameters.plus(row)), at) if end > at + 1 else at
+                        joined += map(row.__or__, returned[own - at])
+                    rows = joined
+                at = end
+            batch, at = [], 0
         if error := failure((yield [COMMIT])):
             return self._failed(error)
         return Outcome("ok", rows) if self.returns else _DONE
@@ -102,7 +111,7 @@ class SqlDriver:
 
 
 def _distinct(requests: list[Request]) -> list[Request]:
-    return requests if len(requests) == 1 else [each for at, each in enumerate(requests) if each not in requests[:at]]
+    return [each for at, each in enumerate(requests) if each not in requests[:at]]
 
 
 def _local(statement: sql.Statement) -> sql.Statement:
