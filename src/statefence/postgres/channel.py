@@ -64,8 +64,8 @@ class Channel:
         self._results: list[PGresult] = []
         self._owed: Request | None = None
         self._skip = 0
-        self.meanwhile: Callable[[], object] | None = None
-        """Other work, to be done while the server has a batch."""
+        self.waiter: Callable[[int], object] | None = None
+        """Does other work until the socket that it is given can be read."""
         self.socket = self._pgconn.socket
         self.pid = self._pgconn.backend_pid
         self._readable = select.poll()
@@ -116,10 +116,8 @@ class Channel:
 
     def exchange(self, batch: Sequence[Request]) -> list[PGresult]:
         self.send(batch)
-        if self.meanwhile:
-            self.meanwhile()
         while True:
-            vigil.wait(self._readable)
+            self.waiter(self.socket) if self.waiter else vigil.wait(self._readable)
             if (results := self.poll()) is not None:
                 return results
 

@@ -91,13 +91,13 @@ class Executor:
         return Channel(conn)
 
     @contextmanager
-    def sharing_time(self, meanwhile: Callable[[], object]) -> Iterator[None]:
-        """Inside, `meanwhile` is called each time that the server has been given something to do."""
-        self.channel.meanwhile = self._janitor.meanwhile = meanwhile
+    def sharing_time(self, waiter: Callable[[int], object]) -> Iterator[None]:
+        """Inside, each wait for the server is left to `waiter`."""
+        self.channel.waiter = self._janitor.waiter = waiter
         try:
             yield
         finally:
-            self.channel.meanwhile = self._janitor.meanwhile = None
+            self.channel.waiter = self._janitor.waiter = None
 
     def start(self) -> Record:
         """The rules that the starting rows already break."""

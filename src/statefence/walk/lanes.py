@@ -1,15 +1,16 @@
 """Takes turns between walks on several databases, so that we judge one step while the server runs another."""
 
-from collections import deque
+import select
 from collections.abc import Callable, Sequence
 
 from greenlet import getcurrent, greenlet
 
+from statefence.postgres import vigil
 from statefence.suite.load import Suite
 from statefence.walk.explorer import Explorer
 
-MOST_LANES, MOST_IN_ALL = 3, 12
-"""For one worker, where a fourth gains nothing, and for all of them, since a server takes only so many connections."""
+MOST_LANES, MOST_IN_ALL = 4, 12
+"""For one worker, where more gain nothing, and for all of them, since a server takes only so many connections."""
 
 
 def spare_databases(suite: Suite, workers: int) -> int:
@@ -18,11 +19,12 @@ def spare_databases(suite: Suite, workers: int) -> int:
 
 
 class Lanes:
-    """A turn ends each time that a walk has sent something, so timing changes no result."""
+    """A walk's turn ends when it waits for the server. Timing decides the order, so the gate has one lane."""
 
     def __init__(self, explorers: Sequence[Explorer]) -> None:
         self._explorers, self._free = explorers, list(explorers)
-        self._busy: deque[tuple[greenlet, Explorer]] = deque()
+        self._waiting: dict[int, tuple[greenlet, Explorer]] = {}
+        self._sockets = select.poll()
 
     def start(self, walk: Callable[[Explorer], None]) -> None:
         """Returns once a lane is free for the next walk. Others may still be under way."""
@@ -35,7 +37,7 @@ class Lanes:
             with explorer.executor.sharing_time(turns.switch):
                 walk(explorer)
 
-        self._busy.append((greenlet(run), explorer))
+        self._turn(greenlet(run), explorer)
         self._take_turns(until_free=1)
 
     def finish(self) -> None:
@@ -45,10 +47,14 @@ class Lanes:
             self._explorers[0].take_over(other)
 
     def _take_turns(self, until_free: int) -> None:
-        busy, free = self._busy, self._free
-        while len(free) < until_free:
-            busy[0][0].switch()
-            if busy[0][0].dead:
-                free.append(busy.popleft()[1])
-            else:
-                busy.rotate(-1)
+        while len(self._free) < until_free:
+            for socket, _ in vigil.wait(self._sockets):
+                self._sockets.unregister(socket)
+                self._turn(*self._waiting.pop(socket))
+
+    def _turn(self, lane: greenlet, explorer: Explorer) -> None:
+        if (socket := lane.switch()) is None:
+            self._free.append(explorer)
+        else:
+            self._waiting[socket] = lane, explorer
+            self._sockets.register(socket, select.POLLIN)
