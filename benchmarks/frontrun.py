@@ -1,10 +1,10 @@
 """Seconds to a verdict beside frontrun, on the same Python functions: python benchmarks/frontrun.py
 
-It needs `pip install "frontrun[sql]==0.8.*"`. Both tools get one server, one open ticket, and `take` against `void`,
-of which exactly one must succeed, on connections that are kept and on new ones for each call.
-Both try at most two preemptions, and confirm a failure by running it again. The clock covers exploring and
-confirming, and for statefence shrinking; not imports or set-up.
-The column `whole phase` is statefence's `race` phase, which is not told the pair, and also tries triples and faults.
+It needs `pip install "frontrun[sql]==0.8.*"`. Both tools get one server, one open ticket, and `void` against a rival,
+on connections that are kept and on new ones for each call. Each figure is the median of five runs on a new database.
+Both try at most two preemptions, and confirm a failure by running it again. The clock covers connecting, exploring
+and confirming, and for statefence shrinking; not imports or set-up.
+`whole phase` is statefence's `race` phase, which is not told the pair, and also tries triples and faults.
 """
 
 import json
@@ -12,8 +12,8 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
-from itertools import product
 from pathlib import Path
+from statistics import median
 
 sys.path.pop(0)  # This file would hide the package of the same name.
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -30,7 +30,10 @@ def read_then_write(conn, id, to, lock="", advisory=False):
             cursor.execute("select pg_advisory_xact_lock(%s)", [id])
         cursor.execute(f"select state from ticket where id = %s {lock}", [id])
         if is_open := cursor.fetchone() == ("open",):
-            cursor.execute("update ticket set state = %s where id = %s", [to, id])
+            if to == "noted":
+                cursor.execute("insert into note values (%s)", [id])
+            else:
+                cursor.execute("update ticket set state = %s where id = %s", [to, id])
         cursor.execute("commit")
         return is_open
 
@@ -45,6 +48,19 @@ def compare_and_set(conn, id, to):
         cursor.execute("update ticket set state = %s where id = %s and state = 'open'", [to, id])
         return cursor.rowcount == 1
 
+def child_unlocked(conn, id, to, lock=""):
+    if to == "noted":
+        return read_then_write(conn, id, to, lock)
+    with conn.cursor() as cursor:
+        cursor.execute("begin")
+        if ended := compare_and_set(conn, id, to):
+            cursor.execute("delete from note where ticket = %s", [id])
+        cursor.execute("commit")
+        return ended
+
+def child_for_share(conn, id, to):
+    return child_unlocked(conn, id, to, "for share")
+
 def kept(conn, id, to):
     return CASE(conn, id, to)
 
@@ -52,23 +68,30 @@ def new(id, to):
     with psycopg.connect(autocommit=True) as conn:
         return CASE(conn, id, to)
 """
-CASES = ("read_then_write", "compare_and_set", "for_update", "advisory_lock")
-ENDS = ("taken", "void")
+RIVALS = {
+    **dict.fromkeys(("read_then_write", "compare_and_set", "for_update", "advisory_lock"), "taken"),
+    **dict.fromkeys(("child_unlocked", "child_for_share"), "noted"),
+}
+"""Exactly one of `taken` and `void` must succeed, and a void ticket must have no note."""
+NOTES = "create table note (ticket int not null);"
+STRAY_NOTES = "select ticket from note join ticket on ticket.id = note.ticket where state = 'void'"
+OPEN_TICKET = "delete from note; delete from ticket; insert into ticket values (1, 'open')"
+RUNS = 5
 
 
-def explore_with_frontrun(folder, connection):
+def explore_with_frontrun(folder, connection, rival):
     """Runs under frontrun's launcher, with PG* naming the database."""
     import frontrun
 
     sys.path.insert(0, folder)
-    desk, kept = __import__("desk"), {}
+    desk, kept, ends = __import__("desk"), {}, (rival, "void")
     with closing(psycopg.connect(autocommit=True)) as conn:
 
         def setup():
-            conn.execute("delete from ticket; insert into ticket values (1, 'open')")
+            conn.execute(OPEN_TICKET)
             # frontrun sees the SQL only of connections that are opened while it explores.
             if connection == "kept" and not kept:
-                kept.update({to: psycopg.connect(autocommit=True) for to in ENDS})
+                kept.update({to: psycopg.connect(autocommit=True) for to in ends})
             return [[None], [None]]
 
         def worker(number, to):
@@ -77,27 +100,31 @@ def explore_with_frontrun(folder, connection):
 
             return work
 
+        def holds(succeeded):
+            return succeeded[0] != succeeded[1] if rival == "taken" else not conn.execute(STRAY_NOTES).rowcount
+
         began = time.perf_counter()
-        workers = [worker(number, to) for number, to in enumerate(ENDS)]
-        result = frontrun.explore(setup=setup, workers=workers, invariant=lambda ends: ends[0] != ends[1])
+        workers = [worker(*each) for each in enumerate(ends)]
+        result = frontrun.explore(setup=setup, workers=workers, invariant=holds, warn_nondeterministic_sql=False)
     verdict = {True: "pass", False: "fail", None: "undecided"}[result.property_holds]
     print(json.dumps([verdict, time.perf_counter() - began]))
 
 
-def theirs(database, root, connection):
-    launcher = [Path(sys.executable).with_name("frontrun"), sys.executable, __file__, root, connection]
+def theirs(database, root, *case):
+    launcher = [Path(sys.executable).with_name("frontrun"), sys.executable, __file__, root, *case]
     ran = subprocess.run(launcher, env=database.child_environment(), capture_output=True, text=True, check=True)
     return json.loads(ran.stdout.splitlines()[-1])
 
 
-def ours(bench):
+def ours(bench, rival):
     from statefence.steps.step import Overlap
     from statefence.walk.explorer import Explorer
     from statefence.walk.schedules import Schedules
     from statefence.walk.start import Start
     from tests.races.tickets import ISSUE, TAKE, VOID_IT
 
-    sends = (TAKE._replace(args=(("to", "taken"),)), VOID_IT._replace(args=(("to", "void"),)))
+    first = TAKE._replace(event="ticket.take" if rival == "taken" else "ticket.note", args=(("to", rival),))
+    sends = (first, VOID_IT._replace(args=(("to", "void"),)))
     explorer, schedules = Explorer(bench.executor, ["ticket"], {}), Schedules()
     began = time.perf_counter()
     start = Start.reach(explorer, [ISSUE])
@@ -115,24 +142,47 @@ def whole_phase(bench):
     return "fail" if bench.explore(first=True) else "pass", time.perf_counter() - began
 
 
+def files(connection, case):
+    from tests.races.tickets import suite_files
+
+    take, void, note = (f'call = "desk:{connection}", args.to = ["{to}"]' for to in ("taken", "void", "noted"))
+    if RIVALS[case] == "taken":
+        return suite_files(CODE.replace("CASE", case), take=take, void=void, schema=NOTES)
+    more = {"invariants/stray_note.sql": f"-- description: A void ticket has a note.\n{STRAY_NOTES}"}
+    made = suite_files(CODE.replace("CASE", case), take="operator = false", void=void, schema=NOTES, more=more)
+    made["specs/ticket.toml"] += f'events.note = {{ from = "open", {note} }}\n'
+    return made
+
+
+def compare(server, plain, connection, case):
+    from tests.races.tickets import Bench, written
+
+    runs = []
+    for _ in range(RUNS):
+        with ExitStack() as stack:
+            root = written(files(connection, case), stack)
+            other, bench = theirs(plain, root, connection, RIVALS[case]), Bench(server, root, stack)
+            runs.append([other, ours(bench, RIVALS[case]), whole_phase(bench)])
+    return [
+        ("/".join({verdict for verdict, _ in tool}), median(s for _, s in tool)) for tool in zip(*runs, strict=True)
+    ]
+
+
 def main():
     from statefence.postgres.providers import open_server
-    from tests.races.tickets import SCHEMA, Bench, suite_files, written
+    from tests.races.tickets import SCHEMA
 
     with open_server("local", "") as server:
         plain = server.create_database()
         with plain.connect() as conn:
-            conn.execute(SCHEMA)
+            conn.execute(SCHEMA + NOTES)
         print(f"{'code':16} connection {'frontrun':>19} {'statefence':>19} {'whole phase':>19}   share")
-        for connection, case in product(("kept", "new"), CASES):
-            take, void = (f'call = "desk:{connection}", args.to = ["{to}"]' for to in ENDS)
-            with ExitStack() as stack:
-                root = written(suite_files(CODE.replace("CASE", case), take=take, void=void), stack)
-                results = [theirs(plain, root, connection)]
-                bench = Bench(server, root, stack)
-                results += [ours(bench), whole_phase(bench)]
-            cells = " ".join(f"{verdict:>9} {seconds:7.2f} s" for verdict, seconds in results)
-            print(f"{case:16} {connection:10} {cells} {results[1][1] / results[0][1]:7.2f}", flush=True)
+        for connection in ("kept", "new"):
+            rows = {case: compare(server, plain, connection, case) for case in RIVALS}
+            rows["all"] = [("", sum(row[tool][1] for row in rows.values())) for tool in range(3)]
+            for case, row in rows.items():
+                cells = " ".join(f"{verdict:>9} {seconds:7.3f} s" for verdict, seconds in row)
+                print(f"{case:16} {connection:10} {cells} {row[1][1] / row[0][1]:7.2f}", flush=True)
 
 
 if __name__ == "__main__":

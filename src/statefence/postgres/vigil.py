@@ -12,24 +12,27 @@ RESTRAINT, LONGEST_REST = 25, 0.2
 """After that, waits sleep for so many times as long, since the core is wanted."""
 
 
+Events = list[tuple[int, int]]
+
+
 class Vigil:
     def __init__(self) -> None:
         self._rests_until = 0.0
 
-    def wait(self, sockets: "select.poll", seconds: float | None = None) -> list[tuple[int, int]]:
-        """What `sockets.poll` returns."""
-        began = now = perf_counter()
-        if began > self._rests_until:
-            end = began + (AWAKE if seconds is None else min(seconds, AWAKE))
-            while now < end:
-                if events := sockets.poll(0):
-                    return events
-                before = perf_counter()
-                os.sched_yield()
-                if (now := perf_counter()) - before > DISPLACED:
-                    self._rests_until = now + min((now - before) * RESTRAINT, LONGEST_REST)
-                    break
-        return sockets.poll(None if seconds is None else max(0, seconds - (now - began)) * 1000)
+    def watch(self, sockets: "select.poll", seconds: float = AWAKE) -> Events | None:
+        """What `sockets.poll` returns within `seconds`. None where the core is wanted, and the caller should sleep."""
+        end = (now := perf_counter()) + seconds
+        while now >= self._rests_until:
+            if (events := sockets.poll(0)) or (before := perf_counter()) > end:
+                return events
+            os.sched_yield()
+            if (now := perf_counter()) - before > DISPLACED:
+                self._rests_until = now + min((now - before) * RESTRAINT, LONGEST_REST)
+        return None
 
 
-wait = Vigil().wait
+watch = Vigil().watch
+
+
+def wait(sockets: "select.poll") -> Events:
+    return watch(sockets) or sockets.poll()

@@ -76,21 +76,24 @@ class Stage:
         """Does before an overlap whatever needs the database, since the proxy will stand still during it."""
         self.open()
         self._connected = False
-        if self.proxy and self.proxy.connections and not self._listened:
+        if not self._listened and self.proxy and any(each.pinned is None for each in list(self.proxy.connections)):
             # What comes now, with no event running, is known for background work before it can be given a turn.
             time.sleep(LISTENING)
             self._listened = True
+        connecting = []
         for number, attempt in enumerate(attempts):
             if isinstance(driver := attempt.action.driver, CallDriver):
                 if number not in self._actors:
                     self._apart = self._apart or keeps_a_connection(self._suite.root)
+                    connecting.append(actor := self._actor(number))
+                    actor.start(partial(actor.connect, driver))
                 if self._apart:
                     self._copies.setdefault(number, Copy(self._suite.root)).of(driver)
+        for actor in connecting:
+            actor.outcome(None)
 
     def start(self, attempt: Attempt, number: int) -> Actor:
-        driver = attempt.action.driver
-        if (actor := self._actors.get(number)) is None:
-            actor = self._actors[number] = self._cast(number)
+        driver, actor = attempt.action.driver, self._actor(number)
         if isinstance(driver, CallDriver):
             driver = self._copies[number].of(driver) if number in self._copies else driver
             actor.start(partial(actor.call, driver, driver.bind(attempt.parameters, self.url)))
@@ -169,10 +172,11 @@ class Stage:
         if self._app:
             self._app.restart()
 
-    def _cast(self, number: int) -> Actor:
-        if number == ALONE or self.proxy is None:
-            return Actor(self._direct)
-        return Actor(self.proxy.pinned(number), self.proxy.wake)
+    def _actor(self, number: int) -> Actor:
+        if number not in self._actors:
+            proxy = None if number == ALONE else self.proxy
+            self._actors[number] = Actor(proxy.pinned(number), proxy.wake) if proxy else Actor(self._direct)
+        return self._actors[number]
 
 
 def _load(actions: Iterable[Action]) -> None:

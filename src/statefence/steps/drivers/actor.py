@@ -76,9 +76,9 @@ class Actor:
     def start(self, job: Job) -> None:
         self._jobs.put(job)
 
-    def outcome(self, timeout: float) -> Outcome | None:
+    def outcome(self, timeout: float | None) -> Outcome | None:
         """What the job that was started came to, or None if it has not ended within `timeout`."""
-        if not timeout and self._outcomes.empty():
+        if timeout == 0 and self._outcomes.empty():
             return None
         try:
             outcome = self._outcomes.get(timeout=timeout)
@@ -114,6 +114,12 @@ class Actor:
             awaiting = awaiting.cr_await
         frames = frames or list(traceback.walk_stack(sys._current_frames()[self._thread.ident or 0]))[::-1]
         return where(traceback.StackSummary.extract(frames), root)
+
+    def connect(self, driver: CallDriver) -> Outcome:
+        """A job that opens the `conn` for `driver` ahead of its call, so that several actors can at once."""
+        if driver.takes_conn and not driver.is_async:
+            self._connection(is_async=False)
+        return Outcome("ok")
 
     def call(self, driver: CallDriver, call: Callable[[Any], Any]) -> Outcome:
         """A job that makes `call`."""

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Protocol
 
+from statefence.postgres import vigil
 from statefence.postgres.database import Database
 from statefence.steps.wire.door import Door
 from statefence.steps.wire.link import PINNED, Link
@@ -99,11 +100,14 @@ class Proxy:
 
     def pump(self, seconds: float | None) -> bool:
         """Waits for traffic and moves it. Says whether there was any."""
+        events = None
         if seconds and seconds < _POLL_GRAIN and (due := [each.server for each in self.connections if each.flying]):
-            with suppress(ValueError):  # The descriptor may be too high for select.
-                select.select(due, [], [], seconds)
-                seconds = 0
-        events = self._poll.poll(None if seconds is None else seconds * 1000)
+            if (events := vigil.watch(self._poll, seconds)) is None:
+                with suppress(ValueError):  # The descriptor may be too high for select.
+                    select.select(due, [], [], seconds)
+                    seconds = 0
+        if events is None:
+            events = self._poll.poll(None if seconds is None else seconds * 1000)
         for descriptor, _ in events:
             if connection := self._by_socket.get(descriptor):
                 self._read(connection, descriptor)

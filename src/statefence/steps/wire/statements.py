@@ -77,10 +77,14 @@ def _classify(like: _Like) -> Kind:
         return _ENDS.get(statement.transaction_stmt.kind, "free")
     if kind != "select_stmt":
         return "free" if kind in _FREE else "write" if kind in _WRITES else "other"
-    if any(isinstance(node, _ACTIVE) for _, node in postgast.walk(tree)):
-        return "write"
-    tables = {name.removeprefix("pg_catalog.") for name in postgast.extract_tables(tree)}
-    functions = {name.rpartition(".")[2] for name in postgast.extract_functions(tree)}
+    tables, functions = set(), set()
+    for _, node in postgast.walk(statement):
+        if isinstance(node, _ACTIVE):
+            return "write"
+        if isinstance(node, nodes.RangeVar):
+            tables.add(node.relname if node.schemaname in ("", "pg_catalog") else f"{node.schemaname}.{node.relname}")
+        elif isinstance(node, nodes.FuncCall):
+            functions.add(node.funcname[-1].string.sval)
     if not tables.isdisjoint(_TYPE_CATALOGS) or (not tables and functions <= _HOUSEKEEPING):
         return "free"
     return "read" if functions <= _PURE else "write"
