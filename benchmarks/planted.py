@@ -1,6 +1,8 @@
 """On how many seeds, and how fast, the gate finds each planted bug. Exits 1 if it misses one.
 
 python benchmarks/planted.py [--seeds N] [PREFIX ...]
+
+The trace of each race that the first seed finds is also replayed 20 times, each by a command of its own.
 """
 
 import argparse
@@ -14,15 +16,19 @@ from statefence.postgres.providers import open_server
 from statefence.suite.load import load_suite
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.planted.bugs import ROOT, hunt, planted_bugs
+from tests.planted.bugs import ROOT, hunt, planted_bugs, run
+
+REPLAYS = 20
 
 
 def attempt(bug, postgres, seed):
-    """The outcome, and the seconds that the whole command took."""
-    with TemporaryDirectory() as folder:
-        bug.plant(Path(folder))
+    """The outcome, the seconds that the whole command took, and whether each replay showed the same rule."""
+    with TemporaryDirectory() as name:
+        bug.plant(folder := Path(name))
         start = time.perf_counter()
-        return hunt(bug, Path(folder), postgres, seed), time.perf_counter() - start
+        outcome, took = hunt(bug, folder, postgres, seed), time.perf_counter() - start
+        traces = outcome.traces[:1] * REPLAYS if bug.phase == "race" and seed == 1 else ()
+        return outcome, took, [bool(run("replay", folder, postgres, trace).rules & outcome.rules) for trace in traces]
 
 
 def main():
@@ -36,18 +42,18 @@ def main():
 
     settings = load_suite(ROOT).settings
     always_found = 0
-    print(f"{'bug':52} {'phase':6} {'found':>5} {'median s':>8} {'worst s':>7}  rules that fired")
+    print(f"{'bug':52} {'phase':6} {'found':>5} {'median s':>8} {'worst s':>7} replays  rules that fired")
     with open_server(settings.postgres, settings.image) as server:
         for bug in bugs:
             runs = [first := attempt(bug, server.url, 1)]
             # A phase that takes no seed would only do the same again.
             runs += [attempt(bug, server.url, n) if first[0].by_chance else first for n in range(2, options.seeds + 1)]
-            fired, seconds = [outcome.rules for outcome, _ in runs], [took for _, took in runs]
+            fired, seconds = [outcome.rules for outcome, *_ in runs], [took for _, took, _ in runs]
             found = sum(bool(rules & bug.rules) for rules in fired)
-            always_found += found == options.seeds
-            figures = f"{found:3}/{options.seeds} {median(seconds):8.1f} {max(seconds):7.1f}"
+            always_found += found == options.seeds and all(first[2])
+            figures = f"{found:3}/{options.seeds} {median(seconds):8.1f} {max(seconds):7.1f} {f'{sum(first[2])}/{REPLAYS}' * bool(first[2]):>7}"
             print(f"{bug.name:52} {bug.phase:6} {figures}  {' '.join(sorted(set().union(*fired)))}", flush=True)
-    print(f"{always_found} of {len(bugs)} bugs were found on every seed.")
+    print(f"{always_found} of {len(bugs)} bugs were found on every seed, and showed in every replay.")
     return always_found < len(bugs)
 
 

@@ -42,17 +42,18 @@ class Outcome:
     output: str
     by_chance: bool
     """False where it was found in a phase that the seed does not affect."""
+    traces: tuple[str, ...]
 
 
 def planted_bugs():
     return [_read(patch) for patch in sorted(Path(__file__).parent.glob("*.patch"))]
 
 
-def check(folder, postgres, *options):
-    """Runs `statefence check` in a process of its own, since this one may have imported the unpatched models."""
+def run(command, folder, postgres, *options):
+    """Runs statefence in a process of its own, since this one may have imported the unpatched models."""
     report = folder / "report.json"
     ran = subprocess.run(
-        [Path(sys.executable).with_name("statefence"), "check", "--json", report, *options],
+        [Path(sys.executable).with_name("statefence"), command, "--json", report, *options],
         cwd=folder,
         env={**os.environ, "STATEFENCE_POSTGRES": postgres},
         stdout=subprocess.PIPE,
@@ -61,13 +62,16 @@ def check(folder, postgres, *options):
     )
     findings = json.loads(report.read_text())["findings"] if ran.returncode == 1 and report.exists() else []
     by_chance = all(finding["phase"] in ("walk", "race") for finding in findings)
-    return Outcome(frozenset(finding["rule"] for finding in findings), ran.stdout, by_chance)
+    traces = tuple(finding["trace"] for finding in findings if finding.get("trace"))
+    return Outcome(frozenset(finding["rule"] for finding in findings), ran.stdout, by_chance, traces)
 
 
 def hunt(bug, folder, postgres, seed):
     """Runs the part of the default gate that should find `bug`."""
     phases = "table,walk" if bug.phase == "walk" else bug.phase
-    return check(folder, postgres, "--lifecycle", bug.lifecycle, "--only", phases, "--fail-fast", f"--seed={seed}")
+    return run(
+        "check", folder, postgres, "--lifecycle", bug.lifecycle, "--only", phases, "--fail-fast", f"--seed={seed}"
+    )
 
 
 def _read(patch):

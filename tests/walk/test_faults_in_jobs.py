@@ -58,7 +58,11 @@ FAULTS = {
         6,
     ),
     "a step is added without a lock": ({STEP: [(' for share",', '",')]}, "race/open-child", 3),
-    "a claim takes no lock": ({JOB: [(" for update skip locked", "")]}, "race/illegal-edge", 2),
+    "a claim takes no lock": (
+        {JOB: [(" for update skip locked", ""), ('["23505"]', '["23505", "23514"]')]},
+        "race/illegal-edge",
+        2,
+    ),
     "the guard is missing": ({SCHEMA: "\ndrop trigger guard_job on job;"}, "schema/guard-gap", None),
     "a state has no way in": (
         {STEP: [('"measured", "withheld"]', '"measured", "withheld", "lost"]')]},

@@ -81,7 +81,9 @@ class Cluster:
             "-k",
             '"{}"'.format(str(self._folder).replace('"', '""')),
         ]
-        process = self._launch("postgres", "-D", self._data, *listen, *ARGUMENTS)
+        # Each new connection would load it for the change log. An image may have a list of its own.
+        preload = ("-c", "shared_preload_libraries=plpgsql")
+        process = self._launch("postgres", "-D", self._data, *listen, *preload, *ARGUMENTS)
         return comes_up(self.home, lambda: process.poll() is None, 0.005)
 
     def _launch(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
