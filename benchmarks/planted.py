@@ -51,7 +51,8 @@ def main():
             fired, seconds = [outcome.rules for outcome, *_ in runs], [took for _, took, _ in runs]
             found = sum(bool(rules & bug.rules) for rules in fired)
             always_found += found == options.seeds and all(first[2])
-            figures = f"{found:3}/{options.seeds} {median(seconds):8.1f} {max(seconds):7.1f} {f'{sum(first[2])}/{REPLAYS}' * bool(first[2]):>7}"
+            replays = f"{sum(first[2])}/{REPLAYS}" if first[2] else ""
+            figures = f"{found:3}/{options.seeds} {median(seconds):8.1f} {max(seconds):7.1f} {replays:>7}"
             print(f"{bug.name:52} {bug.phase:6} {figures}  {' '.join(sorted(set().union(*fired)))}", flush=True)
     print(f"{always_found} of {len(bugs)} bugs were found on every seed, and showed in every replay.")
     return always_found < len(bugs)

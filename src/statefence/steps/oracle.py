@@ -106,7 +106,7 @@ def _stale_handle(attempt: Attempt, situation: Situation) -> Iterator[Finding]:
         changed = [move.row for move in attempt.effect.moves.values() if move.changed]
         what = changed[0] if changed else f"what belongs to {attempt.handle.row}"
         yield finding(attempt, "stale-handle", f"A superseded {name} changed {what}.", mend)
-    elif _claims_success(attempt) and attempt.allowed(situation._replace(stale=False)):
+    elif claims_success(attempt) and attempt.allowed(situation._replace(stale=False)):
         message = f"With a superseded {name}, {attempt.action.short} reported success on {attempt.row}."
         yield finding(attempt, "stale-handle", message, mend)
 
@@ -195,7 +195,7 @@ def _answer(attempt: Attempt, situation: Situation, system: System) -> Iterator[
                 message = f"{name} changed {_tables(attempt, system)}, though {why}."
                 yield finding(attempt, "not-refused", message, "Check the condition in the statement that writes.")
             return
-        if row and _claims_success(attempt) and not attempt.allowed(situation._replace(stale=False)):
+        if row and claims_success(attempt) and not attempt.allowed(situation._replace(stale=False)):
             mend = "Report a refusal when no row matched, or mark the event 'idempotent' or 'silent'."
             yield finding(attempt, "not-refused", f"{name} reported success, though {why}.", mend)
     if attempt.wrote and status in ("refused", "conflict"):
@@ -206,7 +206,7 @@ def _answer(attempt: Attempt, situation: Situation, system: System) -> Iterator[
         yield finding(attempt, "repeat-wrote", message, "Recognise the repeat, by a unique key or a compare-and-set.")
 
 
-def _claims_success(attempt: Attempt) -> bool:
+def claims_success(attempt: Attempt) -> bool:
     event = attempt.action.event
     return attempt.row is not None and attempt.outcome.status == "ok" and not (event.idempotent or event.silent)
 

@@ -1,6 +1,7 @@
 """Steps: everything that moves a row is a list of these, with logical names in place of keys."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
@@ -61,6 +62,12 @@ class Send(NamedTuple):
     row: Ref | None = None
     handle: Ref | None = None
     args: tuple[tuple[str, Any], ...] = ()
+
+
+def renamed(send: Send, name: Callable[[Ref], Ref]) -> Send:
+    """`send` with another name for each row and handle."""
+    args = tuple((key, name(value) if type(value) is Ref else value) for key, value in send.args)
+    return Send(send.event, send.row and name(send.row), send.handle and name(send.handle), args)
 
 
 class Fault(NamedTuple):

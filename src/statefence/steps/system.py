@@ -40,7 +40,11 @@ class System:
             for name, event in spec.events.items()
             if event.driven and (action := Action(spec, name, self.lifecycles))
         }
-        self.links = [self._link(parent, index) for parent in self.lifecycles.values() for index in _children(parent)]
+        self.links = [
+            self._link(parent, index)
+            for parent in self.lifecycles.values()
+            for index in range(len(parent.spec.children))
+        ]
         for event in filter(None, [*(link.closed_by for link in self.links), *(i.settles for i in suite.invariants)]):
             self.actions[event].is_request = False
         self._bind(conn)
@@ -82,7 +86,3 @@ class System:
                 names = qualified_relations(parse(f"select {expression(action.event.when).text}"))
                 tables = (self.catalog.find(quote(*name)) for name in names)
                 action.reads = frozenset(table.root or table.oid for table in tables if table)
-
-
-def _children(parent: Lifecycle) -> range:
-    return range(len(parent.spec.children))

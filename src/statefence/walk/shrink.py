@@ -1,14 +1,14 @@
 """Makes a failing list of steps as short and plain as it can be while it breaks the same rule."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import combinations, permutations
 from operator import ne
-from typing import Any
 
 from statefence.steps.attempt import Attempt, Record
 from statefence.steps.executor import Executor
 from statefence.steps.play import Player
-from statefence.steps.step import Overlap, Ref, Send, Step, Unrunnable, sends
+from statefence.steps.step import Overlap, Ref, Send, Step, Unrunnable, renamed, sends
 from statefence.suite.findings import Finding
 
 MAX_RUNS, MAX_STEPS = 1500, 20_000
@@ -86,23 +86,17 @@ class Shrinker:
         made_before = {ref for record in self.history for ref in record.born}
         names: dict[Ref, Ref] = {}
 
-        def translated(value: Any) -> Any:
-            if type(value) is not Ref or value not in made_before:
-                return value
-            if newest := names.get(value) or next(
-                (ref for ref in reversed(world.born) if ref.kind == value.kind), None
-            ):
+        def translated(old: Ref) -> Ref:
+            if old not in made_before:
+                return old
+            if newest := names.get(old) or next((ref for ref in reversed(world.born) if ref.kind == old.kind), None):
                 return newest
             raise Unrunnable
-
-        def renamed(send: Send) -> Send:
-            row, handle = translated(send.row), translated(send.handle)
-            return Send(send.event, row, handle, tuple((name, translated(value)) for name, value in send.args))
 
         history: list[Record] = []
         for step, born in candidate:
             try:
-                history.append(record := run(_mapped(step, renamed)))
+                history.append(record := run(_mapped(step, partial(renamed, name=translated))))
             except Unrunnable:
                 continue
             if record.findings:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Record
 from statefence.steps.options import allowed_sends
-from statefence.steps.step import Ref, Send, Unrunnable
+from statefence.steps.step import Ref, Send, Unrunnable, renamed
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.pairs import apart
@@ -95,10 +94,6 @@ def _supply(explorer: Explorer, records: Sequence[Record]) -> dict[Ref, Ref]:
 
 
 def _again(explorer: Explorer, send: Send, names: dict[Ref, Ref]) -> Record:
-    def renamed(value: Any) -> Any:
-        return names.get(value, value) if type(value) is Ref else value
-
     if explorer.broken:
         raise _Broke
-    args = tuple((name, renamed(value)) for name, value in apart(send, explorer.world.fresh).args)
-    return explorer.do(Send(send.event, renamed(send.row), renamed(send.handle), args), learn=False)
+    return explorer.do(renamed(apart(send, explorer.world.fresh), lambda ref: names.get(ref, ref)), learn=False)

@@ -100,12 +100,11 @@ class Proxy:
 
     def pump(self, seconds: float | None) -> bool:
         """Waits for traffic and moves it. Says whether there was any."""
-        events = None
-        if seconds and seconds < _POLL_GRAIN and (due := [each.server for each in self.connections if each.flying]):
-            if (events := vigil.watch(self._poll, seconds)) is None:
-                with suppress(ValueError):  # The descriptor may be too high for select.
-                    select.select(due, [], [], seconds)
-                    seconds = 0
+        events, due = None, [each.server for each in self.connections if each.flying]
+        if due and seconds and seconds < _POLL_GRAIN and (events := vigil.watch(self._poll, seconds)) is None:
+            with suppress(ValueError):  # The descriptor may be too high for select.
+                select.select(due, [], [], seconds)
+                seconds = 0
         if events is None:
             events = self._poll.poll(None if seconds is None else seconds * 1000)
         for descriptor, _ in events:
