@@ -1,7 +1,8 @@
-"""The suites that the walk is timed on, all built from examples/jobs."""
+"""The suites that the walk is timed on, built from the examples."""
 
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -25,6 +26,7 @@ def make(statements):
 
 
 def jobs(folder):
+    """The jobs example."""
     shutil.copytree(JOBS, folder, ignore=shutil.ignore_patterns(".statefence"))
     (folder / "statefence.toml").write_text(SCHEMA)
     return folder
@@ -37,7 +39,7 @@ def three(folder):
 
 
 def fifty(folder):
-    """25 copies of the jobs example, each with tables of its own."""
+    """50 lifecycles: 25 copies of the jobs example."""
     for number in range(25):
         for path in (path for path in JOBS.glob("[!.]*/*") if path.is_file()):
             target = folder / path.parent.name / f"{path.stem}{number}{path.suffix}"
@@ -48,7 +50,7 @@ def fifty(folder):
 
 
 def called(folder):
-    """The jobs example, with its SQL sent by Python functions."""
+    """The jobs example, through Python functions."""
     from statefence.suite.load import load_suite
 
     code = CALLS
@@ -60,6 +62,15 @@ def called(folder):
             text = re.sub(driver, f'call = "calls:{short}"', text, count=1, flags=re.DOTALL)
         (folder / f"specs/{name}.toml").write_text(text)
     (folder / "calls.py").write_text(code)
+    return folder
+
+
+def served(folder):
+    """The Node service, over HTTP."""
+    shutil.copytree(HERE.parent / "examples/node-service", folder, ignore=shutil.ignore_patterns(".statefence"))
+    install = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--prefer-offline"]
+    subprocess.run(install, cwd=folder, check=True, capture_output=True)
+    (folder / "statefence.toml").write_text((folder / "statefence.toml").read_text().partition("[budget]")[0])
     return folder
 
 

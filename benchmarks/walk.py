@@ -3,12 +3,16 @@
 python benchmarks/walk.py [rate] [bugs] [workers] [shapes]
 """
 
+import os
 import shutil
+import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import psutil
 import suites
@@ -93,20 +97,37 @@ def bugs(server, folder):
 
 
 def workers(server, folder):
-    suite, rates = load_suite(suites.three(folder / "workers"), postgres=server.url), []
-    for count in (1, 2):
-        psutil.cpu_percent()
-        rates.append(nightly(suite, 15, workers=count))
-        print(f"  {count} of them: {rates[-1]:,.0f} steps/s, with the machine {psutil.cpu_percent():.0f}% busy")
-    print(f"two workers over one: {rates[1] / rates[0]:.2f}x (goal 1.7x, or one fills both cores)")
+    for build in (suites.three, suites.called):
+        suite, rates = load_suite(build(folder / f"workers-{build.__name__}"), postgres=server.url), []
+        print(build.__doc__)
+        for count in (1, 2):
+            busy = []
+            threading.Timer(5, lambda busy=busy: busy.append(psutil.cpu_percent(8))).start()
+            rates.append(nightly(suite, 15, workers=count))
+            print(f"  {count} of them: {rates[-1]:,.0f} steps/s, with the cores {busy[0]:.0f}% busy")
+        print(f"  two workers over one: {rates[1] / rates[0]:.2f}x (goal 1.7x, unless one fills both cores)")
+
+
+def whole(*command):
+    began = time.perf_counter()
+    subprocess.run([Path(sys.executable).with_name(command[0]), *command[1:]], check=True, capture_output=True)
+    return time.perf_counter() - began
 
 
 def shapes(server, folder):
-    for build in (suites.called, suites.fifty):
-        began = time.perf_counter()
-        coverage = ours(load_suite(build(folder / build.__name__), postgres=server.url), seed=1).coverage
-        whole = time.perf_counter() - began
-        print(f"{build.__doc__.rstrip('.')}: {coverage.steps / coverage.seconds:,.0f} steps/s, {whole:.1f} s in all")
+    """One seed gives the same steps through each interface. The last three columns include start-up."""
+    print(
+        f"{'the walk phase, with one worker':48} {'steps':>7} {'steps/s':>8} {'library':>8} {'command':>8} {'pytest':>8}"
+    )
+    for build in (suites.jobs, suites.called, suites.served, suites.fifty):
+        root, began = build(folder / f"shape-{build.__name__}"), time.perf_counter()
+        coverage = ours(load_suite(root, postgres=server.url), seed=1).coverage
+        seconds = [time.perf_counter() - began]
+        with patch.dict(os.environ, STATEFENCE_POSTGRES=server.url):
+            seconds.append(whole("statefence", "check", "--suite", root, "--only=walk", "--workers=1", "--seed=1"))
+            seconds.append(whole("pytest", root / "specs", "-k", "walk", "--statefence-seed=1"))
+        cells = " ".join(f"{each:6.1f} s" for each in seconds)
+        print(f"{build.__doc__:48} {coverage.steps:7,} {coverage.steps / coverage.seconds:8,.0f} {cells}", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 import postgast
 from postgast import pg_query_pb2 as nodes
 
-from statefence.postgres.catalog import Catalog, Table, quote
+from statefence.postgres.catalog import Catalog, Connection, Table, quote
 from statefence.postgres.changelog import Change
 from statefence.postgres.channel import JSON_TYPES
 from statefence.suite import sql
+
+_HIDING = """
+select from pg_proc where proname = any(%s) and (pronamespace <> 'pg_catalog'::regnamespace or proname ~ '_to_xml')
+union all select from pg_class where oid = any(%s) and relhassubclass and relkind = 'r'
+"""
+"""Functions that may read anything, and tables with heirs, whose changes are logged under their own names."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +23,7 @@ class Reads:
     """Where the text leaves doubt, it counts as reading everything."""
 
     tables: Mapping[int, tuple[str, ...] | None] | None
-    """Each with its columns, or None for all. None where a view or a function hides the tables."""
+    """Each with its columns, or None for all. None where something hides the tables."""
 
     def any_of(self, tables: Collection[int]) -> bool:
         return self.tables is None or not self.tables.keys().isdisjoint(tables)
@@ -30,25 +36,27 @@ class Reads:
                 if old is None or new is None or (columns := tables[table]) is None:
                     return True
                 for column in columns:
-                    if old[0][column] != new[0][column]:
+                    # In an array or a record, JSON's null and SQL's look alike.
+                    if (value := old[0][column]) != new[0][column] or type(value) in (list, dict):
                         return True
         return False
 
 
-def reads_of(query: str, catalog: Catalog, functions: Collection[str]) -> Reads:
-    """`functions` are those that PostgreSQL does not bring."""
+def reads_of(conn: Connection, catalog: Catalog, query: str) -> Reads:
     tree = sql.parse(query)
     local = {node.ctename for node in postgast.find_nodes(tree, nodes.CommonTableExpr)}
     found = {name: catalog.find(quote(*name)) for name in sql.qualified_relations(tree)}
-    called = {name.rpartition(".")[2] for name in postgast.extract_functions(tree)}
-    if any(table is None and name[-1] not in local for name, table in found.items()) or any(
-        name in functions or "_to_xml" in name for name in called
-    ):
-        return Reads(None)
     tables = [table for table in found.values() if table]
+    # `t.f` may be the function f of the row t.
+    fields = [node.fields[-1].string.sval for node in postgast.find_nodes(tree, nodes.ColumnRef) if node.fields[1:]]
+    called = [name.rpartition(".")[2] for name in postgast.extract_functions(tree)]
+    called += [name for name in fields if not any(name in table.columns for table in tables)]
+    views = any(table is None and name[-1] not in local for name, table in found.items())
+    if views or conn.execute(_HIDING, [called, [table.oid for table in tables]]).rowcount:
+        return Reads(None)
     names = _column_names(tree)
     if names is not None and not names <= {column for table in tables for column in table.columns}:
-        names = None  # A system column, a function of the row, or a name that the query gives.
+        names = None  # A system column, or a name that the query gives.
     return Reads({table.root or table.oid: _comparable(table, names) for table in tables})
 
 
@@ -74,5 +82,5 @@ def _comparable(table: Table, names: set[str] | None) -> tuple[str, ...] | None:
     if names is None or table.root is not None:
         return None
     columns = [column for column in table.columns.values() if column.name in names]
-    doubtful = any(c.generated or c.base_oid in JSON_TYPES or "json" in c.type for c in columns)
+    doubtful = any(c.generated or c.base_oid in JSON_TYPES for c in columns)
     return None if doubtful else tuple(column.name for column in columns)

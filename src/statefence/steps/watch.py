@@ -26,7 +26,6 @@ from statefence.suite.invariants import Invariant
 
 SAMPLE_ROWS = 3
 _NO_PARAMETERS = Signature({}, complete=True)
-_OWN_FUNCTIONS = "select proname::text from pg_proc where pronamespace <> 'pg_catalog'::regnamespace"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +44,8 @@ class Watch:
         self._system, self._channel, self._world = system, channel, world
         self.reported: set[Hashable] = set()
         """What has been found in this walk. A walk goes on past a waived finding, which later steps did not cause."""
-        functions = {name for (name,) in conn.execute(_OWN_FUNCTIONS)}
         with conn.transaction():
-            self.invariants = [_watched(conn, system.catalog, each, functions) for each in system.suite.invariants]
+            self.invariants = [_watched(conn, system.catalog, each) for each in system.suite.invariants]
             self._must_close = {link: _must_close(conn, link) for link in system.links if link.spec.when}
             self._reasons = {link: _reason(conn, link) for link in system.links if link.spec.reason}
         self.likely: dict[Action, list[Watched]] = {}
@@ -201,10 +199,10 @@ def _is_own(row: Row, attempt: Attempt) -> bool:
     return row is attempt.row or attempt.action.kind == "picks"
 
 
-def _watched(conn: Connection, catalog: Catalog, invariant: Invariant, functions: Collection[str]) -> Watched:
+def _watched(conn: Connection, catalog: Catalog, invariant: Invariant) -> Watched:
     text = f"select to_json(offender.*) from (\n{invariant.query}\n) offender"
     bound = bind(conn, sql.Statement(text), _NO_PARAMETERS, invariant.place)
-    return Watched(invariant, (bound.query, None), reads_of(invariant.query, catalog, functions))
+    return Watched(invariant, (bound.query, None), reads_of(conn, catalog, invariant.query))
 
 
 def _on_parent(link: Link, expression: str) -> str:
