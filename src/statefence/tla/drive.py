@@ -7,6 +7,7 @@ import psycopg
 
 from statefence.steps.attempt import Attempt, Record
 from statefence.steps.executor import Executor
+from statefence.steps.oracle import claims_success
 from statefence.steps.play import run_step
 from statefence.steps.step import Send, Step, Unrunnable
 from statefence.steps.story import story
@@ -167,6 +168,4 @@ class Drive:
 
 def turned_away(attempt: Attempt) -> bool:
     """An event that is idempotent or silent, or names no row, may also say no by succeeding without a change."""
-    event = attempt.action.event
-    may_idle = event.idempotent or event.silent or not event.names_row
-    return not attempt.changed and (attempt.outcome.status != "ok" or may_idle)
+    return not (attempt.changed or claims_success(attempt))
