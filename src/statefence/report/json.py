@@ -8,9 +8,10 @@ from statefence.engine.events import Finished
 from statefence.engine.reach import reach
 from statefence.suite.errors import Place
 from statefence.suite.findings import Finding
+from statefence.suite.waivers import NARROWED_BY
 
 FORMAT = 1
-_OPTIONAL = ("event", "column", "field", "invariant", "state", "error", "trace", "trace_text", "rows")
+_OPTIONAL = (*NARROWED_BY, "trace", "trace_text", "rows")
 
 
 def render(run: Finished) -> str:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from statefence.engine.check import closing_tables
 from statefence.engine.events import Event
@@ -13,40 +14,17 @@ from statefence.report.json import FORMAT
 from statefence.suite.coverage import Coverage
 from statefence.suite.errors import Place, SuiteError
 from statefence.suite.files import read_text
-from statefence.suite.findings import Finding, Result, Table, Undecided
+from statefence.suite.findings import Finding, Result, Undecided
 from statefence.suite.load import Suite
 
 
-class _Placed(BaseModel):
-    lifecycle: str
-    message: str
-    phase: str = ""
-    file: str | None = None
-    line: int | None = None
-    key: str = ""
-
-    @property
-    def place(self) -> Place | None:
-        return Place(self.file, self.line, self.key) if self.file else None
+def _placed(entry: object) -> object:
+    """A report has a place's keys among the entry's own. Its trace is saved anew, so the old path is dropped."""
+    return entry | {"place": entry if entry.get("file") else None, "trace": None} if isinstance(entry, dict) else entry
 
 
-class _Found(_Placed):
-    rule: str
-    mend: str = ""
-    event: str | None = None
-    column: str | None = None
-    field: str | None = None
-    invariant: str | None = None
-    state: str | None = None
-    error: str | None = None
-    rows: int | None = None
-    flaky: bool = False
-    evidence: tuple[Table, ...] = ()
-    trace_text: str | None = None
-
-    def finding(self) -> Finding:
-        same = {name: value for name, value in self if name not in ("phase", "file", "line", "key")}
-        return Finding(**same, place=self.place)
+_Finding = Annotated[Finding, BeforeValidator(_placed)]
+_Undecided = Annotated[Undecided, BeforeValidator(_placed)]
 
 
 class _Stats(BaseModel):
@@ -61,9 +39,9 @@ class _Report(BaseModel):
     seed: int | None
     shard: str | None = None
     lifecycles: list[str]
-    findings: list[_Found]
-    waived: list[_Found] = []
-    undecided: list[_Placed] = []
+    findings: list[_Finding]
+    waived: list[_Finding] = []
+    undecided: list[_Undecided] = []
     error: str | None = None
     stats: _Stats
     reached: Coverage = Coverage()
@@ -89,9 +67,8 @@ def _results(reports: dict[str, _Report], suite: Suite) -> Iterator[Result]:
     tested = _subjects(untested(specs, Coverage())) - _subjects(untested(specs, reached))
     for name, report in reports.items():
         yield report.reached + Coverage(**dict(report.stats))
-        yield from (found.finding() for found in (*report.findings, *report.waived))
-        doubts = (each for each in report.undecided if (each.lifecycle, each.message) not in tested)
-        yield from (Undecided(each.lifecycle, each.message, each.place) for each in doubts)
+        yield from (*report.findings, *report.waived)
+        yield from (each for each in report.undecided if (each.lifecycle, each.message) not in tested)
         if report.error is not None:
             yield Undecided(first, f"This run did not finish: {report.error}", Place(name))
     shards = {report.shard for report in reports.values() if report.shard}
