@@ -14,7 +14,7 @@ from statefence.postgres.probe.moves import accepts_move
 from statefence.postgres.probe.shapes import Shapes
 from statefence.postgres.probe.subject import Subject
 from statefence.postgres.probe.table import open_table
-from statefence.postgres.probe.trials import Answer
+from statefence.postgres.probe.trials import Answer, Firing
 from statefence.suite.spec import MAX_STATES
 
 MOST_GUARDED_STATES = 40
@@ -44,11 +44,12 @@ def probe(conn: Connection, catalog: Catalog, found: Candidate, key: tuple[str, 
     while True:
         with open_table(conn, catalog, subject) as parts:
             kept = [s for s in subject.states if _verdict(parts, partial(accepts_state, state=s)) != "refused"]
-            strays = {_verdict(parts, partial(_holds, value)) for value in fresh}
+            strays = {_verdict(parts, partial(accepts_value, value=value)) for value in fresh}
             if "accepted" in strays:
                 kept, more = [state for state in kept if state in found.met], []
             else:
-                more = [v for v in nearby if v not in tried and _verdict(parts, partial(_holds, v)) == "accepted"]
+                untried = (value for value in nearby if value not in tried)
+                more = [v for v in untried if _verdict(parts, partial(accepts_value, value=v)) == "accepted"]
             tried |= set(more)
             if (settled := tuple([*kept, *more][:MAX_STATES])) == subject.states:
                 states = tuple(sorted(settled, key=float)) if found.numeric else settled
@@ -78,9 +79,9 @@ def _nearby(conn: Connection, catalog: Catalog, found: Candidate) -> list[str]:
     return values[: 2 * MAX_STATES]
 
 
-def _verdict(parts: Iterable[Shapes], ask: Callable[[Shapes], Answer]) -> str:
+def _verdict(parts: Iterable[Shapes], ask: Callable[[Shapes, Firing], Answer]) -> str:
     """What any part accepts, the table accepts."""
-    verdicts = {ask(part).verdict for part in parts}
+    verdicts = {ask(part, part.trials.enabled).verdict for part in parts}
     return "accepted" if "accepted" in verdicts else "refused" if verdicts == {"refused"} else "undecided"
 
 
@@ -88,16 +89,9 @@ def _holding(parts: Sequence[Shapes], state: str) -> list[Shapes]:
     return [part for part in parts if state in part.rows]
 
 
-def _holds(value: str, part: Shapes) -> Answer:
-    return accepts_value(part, value, part.trials.enabled)
-
-
-def _has(state: str, column: str, null: bool, part: Shapes) -> Answer:
-    return accepts_column(part, state, column, part.trials.enabled, null=null)
-
-
 def _judged(parts: Sequence[Shapes], edge: Edge) -> str:
-    return _verdict(_holding(parts, edge[0]), lambda part: accepts_move(part, *edge, part.trials.enabled))
+    old, new = edge
+    return _verdict(_holding(parts, old), partial(accepts_move, old=old, new=new))
 
 
 def _starts(parts: Sequence[Shapes], states: Sequence[str]) -> tuple[str, ...]:
@@ -116,7 +110,8 @@ def _implied(parts: Sequence[Shapes], states: Sequence[str]) -> dict[str, dict[s
         beside = {name for check in part.part.leaf.checks if own in check.columns for name in check.columns} - {own}
         for column in (name for name, column in table.columns.items() if name in beside and not column.not_null):
             for kind, null in (("set", True), ("null", False)):
-                asked = {s: _verdict(_holding(parts, s), partial(_has, s, column, null)) for s in states}
+                ask = partial(accepts_column, column=column, null=null)
+                asked = {s: _verdict(_holding(parts, s), partial(ask, state=s)) for s in states}
                 for state in (state for state, verdict in asked.items() if verdict == "refused"):
                     implied[state].setdefault(kind, []).append(column)
     return {state: kinds for state, kinds in implied.items() if kinds}

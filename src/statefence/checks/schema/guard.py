@@ -17,7 +17,8 @@ def check_guard(inquiry: Inquiry) -> Iterator[Finding]:
     for old, new in _forbidden(spec, spec.guard):
         edge = f"{inquiry.names[old]} -> {inquiry.names[new]}"
         stored = any(new in part.rows for part in inquiry.parts)
-        if stored and (gap := inquiry.gap(f"{edge} is refused", partial(_moves, old, new), needs=old, about=new)):
+        ask = partial(accepts_move, old=old, new=new)
+        if stored and (gap := inquiry.gap(f"{edge} is refused", ask, needs=old, about=new)):
             gaps[edge] = gap
     if gaps:
         promise = "leaving a terminal state" if spec.guard == "terminal" else "every unlisted edge"
@@ -30,7 +31,7 @@ def check_metadata(inquiry: Inquiry) -> Iterator[Finding]:
     frozen: dict[str, Answer] = {}
     for part in inquiry.parts if inquiry.spec.metadata else ():
         for state in (state for state in part.subject.terminal if state in part.rows):
-            answer, name = accepts_edit(part, state, part.trials.enabled), inquiry.names[state]
+            answer, name = accepts_edit(part, part.trials.enabled, state), inquiry.names[state]
             if answer.verdict == "refused":
                 frozen[name] = answer
             elif answer.verdict == "undecided":
@@ -70,8 +71,8 @@ def _guards(spec: Spec, part: Shapes, trigger: Trigger) -> bool:
         # It may protect some other column that a move happens to change. It is the guard only if a promise rests on it.
         edges, without = _forbidden(spec, spec.guard), part.trials.enabled - alone
     return any(
-        accepts_move(part, old, new, alone).verdict == "refused"
-        and accepts_move(part, old, new, without).verdict == "accepted"
+        accepts_move(part, alone, old, new).verdict == "refused"
+        and accepts_move(part, without, old, new).verdict == "accepted"
         for old, new in edges
         if old in part.rows
     )
@@ -86,7 +87,3 @@ def _forbidden(spec: Spec, guard: Guard) -> list[tuple[str, str]]:
         for new, value in spec.stored.items()
         if old in starts and old != new and (old, new) not in spec.edges
     ]
-
-
-def _moves(old: str, new: str, part: Shapes, firing: Firing) -> Answer:
-    return accepts_move(part, old, new, firing)

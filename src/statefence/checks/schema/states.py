@@ -7,8 +7,7 @@ from statefence.checks.schema.inquiry import Gap, Inquiry, listed
 from statefence.postgres.candidates import candidate_values, fresh_values
 from statefence.postgres.catalog import Catalog, Connection, literal, quote
 from statefence.postgres.probe.contents import accepts_column, accepts_state, accepts_unknown, accepts_value
-from statefence.postgres.probe.shapes import Shapes
-from statefence.postgres.probe.trials import Answer, Firing
+from statefence.postgres.probe.trials import Answer
 from statefence.suite.findings import Finding
 
 
@@ -16,7 +15,7 @@ def check_declared(inquiry: Inquiry) -> Iterator[Finding]:
     """Each state can be stored in some part of the table."""
     refused: dict[str, Answer] = {}
     for name, value in inquiry.spec.stored.items():
-        answers = [accepts_state(part, value) for part in inquiry.parts]
+        answers = [accepts_state(part, part.trials.enabled, value) for part in inquiry.parts]
         for part, answer in zip(inquiry.parts, answers, strict=True):
             if answer.verdict == "undecided":
                 inquiry.doubt(f"a row can be {name}", answer, value if part.rows else None)
@@ -34,7 +33,7 @@ def check_closed(inquiry: Inquiry, conn: Connection, catalog: Catalog) -> Iterat
     elif gap := inquiry.gap("the state can be undeclared", accepts_unknown):
         message = f"{inquiry.target} can come to a value that is no declared state{inquiry.where(gap)}."
         yield inquiry.finding("extra-state", message, "Declare the state, or add a CHECK that rules it out.", "states")
-    if gap := inquiry.gap("the state can be NULL", partial(_holds, None)):
+    if gap := inquiry.gap("the state can be NULL", partial(accepts_value, value=None)):
         mend = "Make the column NOT NULL: a CHECK passes on NULL." if inquiry.column else "Add a CHECK against that."
         message = f"{inquiry.target} can be NULL, by {gap.how}{inquiry.where(gap)}."
         yield inquiry.finding("null-state", message, mend, "column" if inquiry.column else "expression")
@@ -47,7 +46,8 @@ def check_implied(inquiry: Inquiry) -> Iterator[Finding]:
         for name, value in inquiry.spec.stored.items():
             for column in implied.get(name, ()):
                 what = f"{column} can be {'NULL' if null else 'set'} in {name}"
-                if gap := inquiry.gap(what, partial(_has, value, column, null), needs=value, about=value):
+                ask = partial(accepts_column, state=value, column=column, null=null)
+                if gap := inquiry.gap(what, ask, needs=value, about=value):
                     gaps.setdefault(column, {}).setdefault(null, {})[name] = gap
     for column, kinds in gaps.items():
         ways = " and ".join(f"{'NULL' if null else 'set'} in {listed([*states])}" for null, states in kinds.items())
@@ -79,7 +79,7 @@ def _undeclared(inquiry: Inquiry, conn: Connection, catalog: Catalog) -> Iterato
         # One made-up value shows that the set is open.
         if value in inquiry.names or (gaps and not gaps.keys() <= set(named) and value not in named):
             continue
-        if gap := inquiry.gap("the state can be undeclared", partial(_holds, value)):
+        if gap := inquiry.gap("the state can be undeclared", partial(accepts_value, value=value)):
             gaps[value] = gap
             if value == next(iter(fresh), None):
                 break
@@ -90,11 +90,3 @@ def _undeclared(inquiry: Inquiry, conn: Connection, catalog: Catalog) -> Iterato
         check = f"CHECK ({quote(column.name)} IN ({', '.join(map(literal, declared))}))"
         mend = f"Add {check}" + (", or declare the state." if gaps.keys() <= set(named) else ".")
         yield inquiry.finding("extra-state", message, mend, "states")
-
-
-def _holds(value: str | None, part: Shapes, firing: Firing) -> Answer:
-    return accepts_value(part, value, firing)
-
-
-def _has(state: str, column: str, null: bool, part: Shapes, firing: Firing) -> Answer:
-    return accepts_column(part, state, column, firing, null=null)

@@ -12,12 +12,12 @@ from statefence.postgres.probe.solver import Row
 from statefence.postgres.probe.trials import Answer, Firing, Trial, Write
 
 
-def accepts_state(shapes: Shapes, state: str) -> Answer:
+def accepts_state(shapes: Shapes, firing: Firing, state: str) -> Answer:
     """Whether a row can be in one of the subject's states."""
     row = shapes.built[state]
     if isinstance(row, Unbuilt):
         return Answer.of(row, refused=_about_state(shapes, row, state))
-    trials, firing = shapes.trials, shapes.trials.enabled
+    trials = shapes.trials
     refusal = trials.run(shapes.insert(state), firing)
     if refusal is None or all(trials.run(shapes.insert(other), firing) for other in shapes.rows):
         return Answer("accepted")
@@ -29,12 +29,12 @@ def accepts_state(shapes: Shapes, state: str) -> Answer:
         every = (write for old in shapes.rows if old != state for write in moves(shapes, old, state))
         if trigger and not trigger.deferrable and all(trials.run(write, firing) for write in every):
             others = [name for name in shapes.part.leaf.columns if name not in shapes.named and trigger.mentions(name)]
-            if not others or _treats_as_unknown(shapes, state):
+            if not others or _treats_as_unknown(shapes, firing, state):
                 return Answer("refused", refusal.message)
     return Answer("accepted")
 
 
-def accepts_value(shapes: Shapes, value: str | None, firing: Firing) -> Answer:
+def accepts_value(shapes: Shapes, firing: Firing, value: str | None) -> Answer:
     """Whether a row can hold NULL, or a value that is none of the subject's states."""
     goal = f"{shapes.state} is null" if value is None else _unknown(shapes)
     return _accepts(shapes, shapes.holding(value), goal, None, firing, shapes.named[:1])
@@ -45,7 +45,7 @@ def accepts_unknown(shapes: Shapes, firing: Firing) -> Answer:
     return _accepts(shapes, shapes.satisfying(_unknown(shapes)), _unknown(shapes), None, firing, ())
 
 
-def accepts_column(shapes: Shapes, state: str, column: str, firing: Firing, *, null: bool) -> Answer:
+def accepts_column(shapes: Shapes, firing: Firing, state: str, column: str, *, null: bool) -> Answer:
     """Whether a row in `state` can have `column` NULL, or else filled."""
     having, builder = shapes.having(column, null=null), shapes.builder
     goal = f"{shapes.among([state])} and ({quote(column)} is null) = {null}"
@@ -139,8 +139,8 @@ def _about_state(shapes: Shapes, unbuilt: Unbuilt, state: str) -> bool:
     return any(check.name in keys or solver.excludes(check, {shapes.column: state}) for check in unbuilt.checks[:1])
 
 
-def _treats_as_unknown(shapes: Shapes, state: str) -> bool:
+def _treats_as_unknown(shapes: Shapes, firing: Firing, state: str) -> bool:
     """Whether inserting `state` meets the same error as inserting a value that nobody knows."""
     unknown = shapes.trials.insert({**shapes.rows[state], **shapes.holding("?").values}, "true")
-    run = partial(shapes.trials.run, firing=shapes.trials.enabled)
+    run = partial(shapes.trials.run, firing=firing)
     return shapes.column is not None and run(unknown) == run(shapes.insert(state))

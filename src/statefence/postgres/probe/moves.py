@@ -10,7 +10,7 @@ from statefence.postgres.probe.solver import Row
 from statefence.postgres.probe.trials import Answer, Firing, Trial, Write
 
 
-def accepts_move(shapes: Shapes, old: str, new: str, firing: Firing) -> Answer:
+def accepts_move(shapes: Shapes, firing: Firing, old: str, new: str) -> Answer:
     """Whether an UPDATE takes a row from `old` to `new`, given all that the constraints demand of `new`."""
     row = shapes.moved(old, new)
     if isinstance(row, Unbuilt):
@@ -33,7 +33,7 @@ def accepts_move(shapes: Shapes, old: str, new: str, firing: Firing) -> Answer:
     return shapes.trials.judge(trials, firing, [*shapes.named[:1], "old"] if shapes.column else ["old"])
 
 
-def accepts_edit(shapes: Shapes, state: str, firing: Firing) -> Answer:
+def accepts_edit(shapes: Shapes, firing: Firing, state: str) -> Answer:
     """Whether an UPDATE that keeps `state` can change any other column. It names the state too, as an ORM's does."""
     endings = [write for edge in entries(shapes, state) for write in moves(shapes, *edge)]
 

@@ -49,7 +49,7 @@ class Trial:
     """A write, and harmless ones that are as like it as can be."""
 
     write: Write
-    controls: Callable[[], Iterable[Write]] = tuple
+    controls: Callable[[], Iterable[Write]]
 
 
 class Trials:
