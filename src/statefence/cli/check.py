@@ -1,6 +1,6 @@
 """`statefence check`"""
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def check(
@@ -19,7 +19,7 @@ def check(
     from statefence.engine import check as engine
     from statefence.suite.load import load_suite
 
-    options.report(
+    reporting.report(
         lambda: engine.check(
             load_suite(suite, postgres=postgres),
             only=options.names(only),

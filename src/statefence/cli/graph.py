@@ -4,20 +4,20 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def graph(
     lifecycles: Annotated[list[str] | None, typer.Argument(metavar="[LIFECYCLE]...", help="Default: all.")] = None,
     suite: options.SuiteFolder = None,
-    postgres: Annotated[str | None, typer.Option(hidden=True)] = None,
+    postgres: options.IdlePostgres = None,
 ) -> None:
     """Prints lifecycles as a Mermaid state diagram."""
     from statefence.report.mermaid import diagram
     from statefence.suite.errors import CannotRun, unknown
     from statefence.suite.load import load_suite
 
-    with options.exiting_with_2():
+    with reporting.exiting_with_2():
         specs = load_suite(suite).specs
         for name in lifecycles or ():
             if name not in specs:

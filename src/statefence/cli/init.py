@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def init(
@@ -37,7 +37,7 @@ def init(
     from statefence.engine import init as engine
 
     sources = engine.Sources(db, schema or (), migrate, example)
-    options.report(
+    reporting.report(
         lambda: engine.init(suite, sources, postgres=postgres, waive_as=_owner(owner) if waive else None, seed=seed),
         json=json,
         junit=junit,

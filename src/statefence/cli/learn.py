@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def learn(
@@ -24,7 +24,7 @@ def learn(
     from statefence.suite.load import load_suite
 
     line = command[0] if len(command) == 1 else shlex.join(command)
-    options.report(
+    reporting.report(
         lambda: engine.learn(load_suite(suite, postgres=postgres), line, lifecycles=options.names(lifecycle)),
         json=json,
         junit=junit,

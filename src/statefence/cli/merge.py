@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def merge(
@@ -19,4 +19,4 @@ def merge(
     from statefence.report.merge import merged
     from statefence.suite.load import load_suite
 
-    options.report(lambda: merged(load_suite(suite), reports), json=json, junit=junit, html=html)
+    reporting.report(lambda: merged(load_suite(suite), reports), json=json, junit=junit, html=html)

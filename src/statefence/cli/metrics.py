@@ -6,22 +6,23 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import live, options
+from statefence.cli import options, reporting
 
 
 def metrics(
-    db: live.Databases = None,
+    db: options.Databases = None,
     listen: Annotated[
         str | None, typer.Option(metavar="[HOST:]PORT", help="Serve the metrics. Default host: 127.0.0.1.")
     ] = None,
     textfile: Annotated[Path | None, typer.Option(metavar="FILE", help="Replace this file, atomically.")] = None,
     interval: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.05, max=live.DAY, help="With --listen, the pause between rounds.")
+        float,
+        typer.Option(metavar="SECONDS", min=0.05, max=options.DAY, help="With --listen, the pause between rounds."),
     ] = 30,
     suite: options.SuiteFolder = None,
-    timeout: live.Timeout = 30,
-    lock_timeout: live.LockTimeout = 2,
-    postgres: Annotated[str | None, typer.Option(hidden=True)] = None,
+    timeout: options.Timeout = 30,
+    lock_timeout: options.LockTimeout = 2,
+    postgres: options.IdlePostgres = None,
 ) -> None:
     """Prints or serves Prometheus metrics of a live database. Exits with 2 if a check gave no answer."""
     from statefence.engine.metrics import Exporter
@@ -30,8 +31,8 @@ def metrics(
 
     if listen is not None and textfile:
         raise typer.BadParameter("Give either --listen or --textfile.")
-    with options.exiting_with_2():
-        exporter = Exporter(load_suite(suite), live_databases(db or [], Limits(timeout, lock_timeout)), options.tell)
+    with reporting.exiting_with_2():
+        exporter = Exporter(load_suite(suite), live_databases(db or [], Limits(timeout, lock_timeout)), reporting.tell)
         if listen is not None:
             with suppress(KeyboardInterrupt):
                 exporter.serve(listen, interval)

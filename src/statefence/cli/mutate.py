@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def mutate(
@@ -29,7 +29,7 @@ def mutate(
     from statefence.engine import mutate as engine
     from statefence.suite.load import load_suite
 
-    options.report(
+    reporting.report(
         lambda: engine.mutate(
             load_suite(suite, postgres=postgres),
             only=options.names(only),

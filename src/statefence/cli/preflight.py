@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import live, options
+from statefence.cli import options, reporting
 
 
 def preflight(
-    db: live.Databases = None,
+    db: options.Databases = None,
     release: Annotated[
         str | None, typer.Option(metavar="VERSION", help="The version. A stable one may have no setter waivers.")
     ] = None,
@@ -17,13 +17,13 @@ def preflight(
     ] = None,
     suite: options.SuiteFolder = None,
     only: options.Only = None,
-    timeout: live.Timeout = 60,
-    lock_timeout: live.LockTimeout = 2,
+    timeout: options.Timeout = 60,
+    lock_timeout: options.LockTimeout = 2,
     settle: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, max=live.DAY, help="The wait for rules that hold eventually.")
+        float, typer.Option(metavar="SECONDS", min=0, max=options.DAY, help="The wait for rules that hold eventually.")
     ] = 5,
     postgres: options.Postgres = None,
-    seed: Annotated[int | None, typer.Option(hidden=True)] = None,
+    seed: options.IdleSeed = None,
     json: options.JsonFile = None,
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
@@ -33,7 +33,7 @@ def preflight(
     from statefence.postgres.readonly import Limits
     from statefence.suite.load import load_suite
 
-    options.report(
+    reporting.report(
         lambda: engine.preflight(
             load_suite(suite, postgres=postgres),
             db or [],

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def sql(
@@ -17,7 +17,7 @@ def sql(
         bool, typer.Option("--no-transaction", help="Leave out BEGIN and COMMIT, for a tool that adds its own.")
     ] = False,
     postgres: options.Postgres = None,
-    seed: Annotated[int | None, typer.Option(hidden=True)] = None,
+    seed: options.IdleSeed = None,
     json: options.JsonFile = None,
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
@@ -26,7 +26,7 @@ def sql(
     from statefence.engine import sql as engine
     from statefence.suite.load import load_suite
 
-    options.report(
+    reporting.report(
         lambda: engine.sql(
             load_suite(suite, postgres=postgres),
             lambda text: typer.echo(text.encode(), nl=False),

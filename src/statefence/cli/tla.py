@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def tla(
@@ -19,7 +19,7 @@ def tla(
     ] = None,
     install: Annotated[bool, typer.Option("--install", help="Only download the official TLC to the cache.")] = False,
     postgres: options.Postgres = None,
-    seed: Annotated[int | None, typer.Option(hidden=True)] = None,
+    seed: options.IdleSeed = None,
     json: options.JsonFile = None,
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
@@ -31,7 +31,7 @@ def tla(
     from statefence.engine import tla as engine
     from statefence.suite.load import load_suite
 
-    options.report(
+    reporting.report(
         lambda: engine.tla(
             load_suite(suite, postgres=postgres, needs_specs=False),
             models or (),
@@ -50,5 +50,5 @@ def tla(
 def _install() -> None:
     from statefence.tla.tools import install_jar
 
-    with options.exiting_with_2():
+    with reporting.exiting_with_2():
         typer.echo(f"TLC is at {install_jar()}")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from statefence.cli import options
+from statefence.cli import options, reporting
 
 
 def walk(
@@ -26,7 +26,7 @@ def walk(
     from statefence.engine.night import night
     from statefence.suite.load import load_suite
 
-    options.report(
+    reporting.report(
         lambda: night(
             load_suite(suite, postgres=postgres),
             length,
