@@ -9,10 +9,10 @@ from statefence.draft.render import table_name
 from statefence.draft.usage import Usage
 from statefence.postgres.catalog import Catalog, Column, Connection, Table, literal, quote
 from statefence.postgres.channel import BOOL, JSON_TYPES
+from statefence.postgres.clock import TIME_TYPES
 from statefence.postgres.definitions import literals, mentions
 from statefence.postgres.status_columns import is_stage, movable_columns, words_of
 
-_TIMES = (1082, 1114, 1184)
 _KEYS = ("status", "state", "phase", "stage")
 _BOOKKEEPING = frozenset({"created", "updated", "modified", "changed", "inserted", "last", "next", "scheduled"})
 _INDEXES = "select indrelid, string_agg(pg_get_indexdef(indexrelid), ' ') from pg_index group by indrelid"
@@ -68,5 +68,5 @@ def _signs(table: Table, column: Column, indexes: str, usage: Usage) -> Iterator
         return
     elif column.base_oid == BOOL:
         yield from [Sign(table, column.name, "boolean", past[-1])] if past[-1] == words[-1] else []
-    elif not column.not_null and (column.base_oid in _TIMES or (words[-1] == "at" and column.type == "bigint")):
+    elif not column.not_null and (column.base_oid in TIME_TYPES or (words[-1] == "at" and column.type == "bigint")):
         yield Sign(table, column.name, "nullable timestamp", past[-1])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from statefence.draft import toml
+from statefence.draft.probing import Edge
 from statefence.draft.render import events_text
 from statefence.draft.tap import Tap
 from statefence.postgres import changelog
@@ -21,7 +22,6 @@ from statefence.suite.findings import Finding, Result, Table, Undecided
 from statefence.suite.load import Suite
 from statefence.suite.spec import Spec
 
-Edge = tuple[str, str]
 OnTable = Mapping[int, Sequence[Lifecycle]]
 
 _WATCHED = "select tgrelid from pg_trigger where tgname = '!statefence'"

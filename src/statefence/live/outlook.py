@@ -12,8 +12,7 @@ from statefence.live.rules import Rule
 from statefence.live.scan import Rejects
 from statefence.live.view import Guess, View
 from statefence.postgres.catalog import Catalog, Column, Table, quote
-
-_TEXT = 25
+from statefence.postgres.channel import TEXT
 
 
 class Outlook:
@@ -96,8 +95,8 @@ class Outlook:
     def _typed(self, column: Column) -> Column:
         """The column with a type that the live database has."""
         if column.base_oid in self._changed:
-            return replace(column, type="text", type_oid=_TEXT, base_oid=_TEXT)
-        return replace(column, type=self._release.types[column.base_oid][0], type_oid=_TEXT)
+            return replace(column, type="text", type_oid=TEXT, base_oid=TEXT)
+        return replace(column, type=self._release.types[column.base_oid][0], type_oid=TEXT)
 
     def _create(self, wanted: Table) -> None:
         columns = {name: self._typed(column) for name, column in wanted.columns.items()}
