@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from statefence.checks.source.inference import types_of
+from statefence.checks.source.inference import is_protocol, types_of
 from statefence.checks.source.naming import likely_lifecycle, snake
 from statefence.checks.source.program import Outside, Program
 from statefence.checks.source.scopes import Scope, last_name
-from statefence.checks.source.setters import is_protocol
 from statefence.suite.errors import Place, SuiteError, unknown
 from statefence.suite.findings import Finding
 from statefence.suite.load import Suite

@@ -132,3 +132,7 @@ def is_enum(cls: Scope, program: Program) -> bool:
     """Bases from other libraries are known by their names, as `StrEnum` and `TextChoices` are."""
     bases = (base.name for base in program.ancestry(cls) if isinstance(base, Outside)) if cls.is_class else ()
     return any(name.endswith(("Enum", "Choices")) for name in bases)
+
+
+def is_protocol(cls: Scope) -> bool:
+    return any(last_name(base) == "Protocol" for base in getattr(cls.node, "bases", ()))

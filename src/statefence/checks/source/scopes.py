@@ -72,8 +72,8 @@ class Scope:
     def decorators(self) -> list[str]:
         return [last_name(decorator) for decorator in getattr(self.node, "decorator_list", ())]
 
-    def place(self, node: ast.AST | None = None) -> Place:
-        return Place(self.file.label, getattr(node or self.node, "lineno", None))
+    def place(self) -> Place:
+        return Place(self.file.label, getattr(self.node, "lineno", None))
 
     @cached_property
     def nodes(self) -> list[ast.AST]:

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from statefence.checks.source.inference import Type, admitted, arguments, field_types, is_type_variable, variable_types
+from statefence.checks.source.inference import (
+    Type,
+    admitted,
+    arguments,
+    field_types,
+    is_protocol,
+    is_type_variable,
+    variable_types,
+)
 from statefence.checks.source.naming import snake
 from statefence.checks.source.program import Outside, Program
 from statefence.checks.source.scopes import Scope, Variable, is_attribute_of, last_name
@@ -129,10 +137,6 @@ class Setters:
 
     def _lifecycles(self, kinds: Iterable[object]) -> list[Scope]:
         return [kind for kind in kinds if isinstance(kind, Scope) and kind in self.lifecycles]
-
-
-def is_protocol(cls: Scope) -> bool:
-    return any(last_name(base) == "Protocol" for base in getattr(cls.node, "bases", ()))
 
 
 def _stored_in(parameter: Variable) -> Iterator[str]:
