@@ -1,4 +1,7 @@
-"""Protections that exist, but do not cover every row."""
+"""Protections that exist, but do not cover every row.
+
+Each mend ends in one ALTER statement, which `live/enforcement.py` copies into its migration.
+"""
 
 from collections.abc import Iterator
 
