@@ -116,9 +116,7 @@ def whole(*command):
 
 def shapes(server, folder):
     """One seed gives the same steps through each interface. The last three columns include start-up."""
-    print(
-        f"{'the walk phase, with one worker':48} {'steps':>7} {'steps/s':>8} {'library':>8} {'command':>8} {'pytest':>8}"
-    )
+    print(f"{'the walk phase, one worker':48} {'steps':>7} {'steps/s':>8} {'library':>8} {'command':>8} {'pytest':>8}")
     for build in (suites.jobs, suites.called, suites.served, suites.fifty):
         root, began = build(folder / f"shape-{build.__name__}"), time.perf_counter()
         coverage = ours(load_suite(root, postgres=server.url), seed=1).coverage

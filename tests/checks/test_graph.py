@@ -63,7 +63,7 @@ def load(write_suite):
 def test_rules(load, case):
     changes, expected = CASES[case]
     suite = load(changes)
-    assert [finding.rule for finding in check_graph(suite, suite.specs["job"])] == [f"graph/{r}" for r in expected]
+    assert [finding.rule for finding in check_graph(suite.specs["job"])] == [f"graph/{r}" for r in expected]
 
 
 @pytest.mark.parametrize(

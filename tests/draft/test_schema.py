@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statefence.draft import toml
+from statefence.suite import toml
 
 JOB = """
 create table job (id serial primary key, epoch int not null default 0,

@@ -6,11 +6,10 @@ import networkx as nx
 
 from statefence.checks.rigor import check_rigor
 from statefence.suite.findings import Finding, Result
-from statefence.suite.load import Suite
 from statefence.suite.spec import Spec
 
 
-def check_graph(suite: Suite, spec: Spec) -> Iterator[Result]:
+def check_graph(spec: Spec) -> Iterator[Result]:
     yield from _ends(spec)
     # A spec without events claims no transition table. Whether it needs one is a matter of rigor.
     if spec.events:

@@ -21,7 +21,7 @@ def reached_level(spec: Spec) -> int:
     """The highest of levels 1 to 3. Whether the database keeps level 1 is for the `schema` phase to say."""
     if not spec.edges:
         return int(spec.table is not None)
-    return 2 if _undriven(spec) else 3
+    return 2 if spec.undriven else 3
 
 
 def check_rigor(spec: Spec) -> Iterator[Finding]:
@@ -30,7 +30,7 @@ def check_rigor(spec: Spec) -> Iterator[Finding]:
         return
     key, cause = ("damage", f"Damage of {spec.damage} needs") if required == 3 else ("writers", "Several writers need")
     if spec.edges:
-        lack = f"a driver for every event. These have none: {', '.join(_undriven(spec))}"
+        lack = f"a driver for every event. These have none: {', '.join(spec.undriven)}"
         mend = "Give each 'sql', 'call' or 'http', or set by_parent = true where only a parent's event takes the edge."
     else:
         lack = "a transition table" + (", with a driver for every event" if required == 3 else "")
@@ -47,10 +47,6 @@ def rigor_table(suite: Suite, specs: Iterable[Spec]) -> Table:
         levels = [reached_level(spec), *(level for level, covered in optional.items() if spec.name in covered)]
         rows.append((spec.name, str(required_level(spec)), ", ".join(map(str, levels))))
     return Table(tuple(rows), ("lifecycle", "required", "reached"), "Rigor")
-
-
-def _undriven(spec: Spec) -> list[str]:
-    return [name for name, event in spec.events.items() if not (event.driven or event.by_parent)]
 
 
 def _modelled(suite: Suite) -> set[str]:

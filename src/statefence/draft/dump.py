@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from statefence.draft.toml import one_line
 from statefence.postgres.binaries import find_pg_dump
 from statefence.postgres.catalog import Connection, quote
 from statefence.postgres.commands import outline, split_commands, words
@@ -17,6 +16,7 @@ from statefence.postgres.database import VARIABLES, Database
 from statefence.postgres.reach import Reaches
 from statefence.postgres.readonly import LiveDatabase
 from statefence.suite.errors import CannotRun
+from statefence.suite.toml import one_line
 
 _OPTIONS = (
     *("--schema-only", "--no-owner", "--no-privileges", "--no-tablespaces", "--no-security-labels", "--no-comments"),

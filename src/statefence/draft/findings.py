@@ -41,7 +41,7 @@ def check_draft(spec: Spec) -> Iterator[Finding]:
             "If the closed set is all that you want checked, delete 'draft'."
         )
         yield _finding(spec, "no-events", "No move is listed, so none is checked.", mend, "events")
-    elif undriven := [name for name, event in spec.events.items() if not (event.driven or event.by_parent)]:
+    elif undriven := spec.undriven:
         mend = (
             "Give each 'sql', 'call' or 'http'. If the graph and the schema are all you want checked, delete 'draft'."
         )

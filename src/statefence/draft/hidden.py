@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from statefence.draft import toml
 from statefence.draft.render import table_name
 from statefence.draft.usage import Usage
 from statefence.postgres.catalog import Catalog, Column, Connection, Table, literal, quote
@@ -12,6 +11,7 @@ from statefence.postgres.channel import BOOL, JSON_TYPES
 from statefence.postgres.clock import TIME_TYPES
 from statefence.postgres.definitions import literals, mentions
 from statefence.postgres.status_columns import is_stage, movable_columns, words_of
+from statefence.suite import toml
 
 _KEYS = ("status", "state", "phase", "stage")
 _BOOKKEEPING = frozenset({"created", "updated", "modified", "changed", "inserted", "last", "next", "scheduled"})

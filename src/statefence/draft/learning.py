@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from statefence.draft import toml
 from statefence.draft.probing import Edge
 from statefence.draft.render import events_text
 from statefence.draft.tap import Tap
@@ -18,13 +17,14 @@ from statefence.postgres.migrate import TAIL_LINES, run_command
 from statefence.steps.effect import absorb, transactions
 from statefence.steps.lifecycle import Lifecycle
 from statefence.steps.world import DELETED, World
+from statefence.suite import toml
 from statefence.suite.findings import Finding, Result, Table, Undecided
 from statefence.suite.load import Suite
 from statefence.suite.spec import Spec
 
 OnTable = Mapping[int, Sequence[Lifecycle]]
 
-_WATCHED = "select tgrelid from pg_trigger where tgname = '!statefence'"
+_WATCHED = f"select tgrelid from pg_trigger where tgname = '{changelog.TRIGGER}'"
 _USE_OURS = (
     "The tests must use the database that DATABASE_URL or the PG* variables name, as it is: "
     "they may not make one of their own, or create its tables again."

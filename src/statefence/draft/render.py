@@ -4,11 +4,11 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from statefence.draft import toml
 from statefence.draft.findings import QUESTIONS
 from statefence.draft.sketch import Sketch
 from statefence.postgres.catalog import Catalog, Table, quote
 from statefence.postgres.status_columns import words_of
+from statefence.suite import toml
 from statefence.suite.spec import Guess
 
 Child = tuple[str, Sequence[str]]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from os.path import relpath
 from pathlib import Path
 
-from statefence.draft import toml
+from statefence.suite import toml
 from statefence.suite.errors import CannotRun
 
 _HEAD = "# How statefence builds its scratch databases. Paths are relative to this file.\n"

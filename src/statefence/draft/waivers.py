@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from statefence.draft import toml
+from statefence.suite import toml
 from statefence.suite.errors import CannotRun, SuiteError
 from statefence.suite.findings import Finding
 from statefence.suite.load import Suite

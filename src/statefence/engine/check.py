@@ -143,7 +143,7 @@ class Gate:
     def _graph(self, names: Sequence[str]) -> Iterator[Result]:
         specs = [self._suite.specs[name] for name in names]
         for spec in specs:
-            yield from check_graph(self._suite, spec)
+            yield from check_graph(spec)
         yield rigor_table(self._suite, specs)
 
     def _source(self, run: Run) -> Iterator[Result]:

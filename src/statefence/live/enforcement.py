@@ -13,7 +13,6 @@ from statefence.suite.findings import Finding
 NAME_BYTES = 63
 # A CHECK cannot hold a subquery, and one that reads the clock would turn against rows that it once let in.
 _UNCHECKABLE = re.compile(r"(?i)\b(select|current_(timestamp|date)|localtimestamp)\b|\b(now|\w+_timestamp)\s*\(")
-_STATEMENT_IN_MEND = re.compile(r"(?s)\bALTER .*(?=\.$)")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def dollar_quoted(body: str) -> str:
 
 
 def _statements_in(findings: Iterable[Finding], rule: str) -> Iterator[str]:
-    return (f"{text};" for f in findings if f.rule == rule for text in _STATEMENT_IN_MEND.findall(f.mend))
+    return (f"{finding.statement};" for finding in findings if finding.rule == rule)
 
 
 def _guard(conn: Connection, stored: Stored, *, wanted: bool) -> Iterator[str]:

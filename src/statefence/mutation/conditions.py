@@ -1,6 +1,5 @@
 """Mutants of an event's SQL: each conjunct of each WHERE, and each locking clause, removed in turn."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
@@ -11,7 +10,7 @@ import postgast
 from postgast import pg_query_pb2 as nodes
 
 from statefence.mutation.mutant import Mutant
-from statefence.suite import sql
+from statefence.suite import sql, toml
 from statefence.suite.spec import Spec
 
 LONGEST_NAME = 40
@@ -134,7 +133,7 @@ def _for_condition(spec: Spec, name: str, statement: sql.Statement, cut: Cut) ->
             f"error from 'refusals'; otherwise add an invariant for the rows that {name} would then write."
         )
     when = cut.text if event.when is None else f"({' '.join(event.when.split())}) and {cut.text}"
-    mends = [f"Add when = {json.dumps(when, ensure_ascii=False)} to the event, in terms of its own row."]
+    mends = [f"Add when = {toml.value(when)} to the event, in terms of its own row."]
     if calls & _CLOCKS or any(postgast.find_nodes(cut.part, nodes.SQLValueFunction)):
         mends += [f"Add '{column}' to 'clock', if it is a time." for column in columns if column not in spec.clock]
     for parameter in sorted(used & event.args.keys()):

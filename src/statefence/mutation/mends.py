@@ -1,6 +1,5 @@
 """What a suite could add so as to notice that a protection of the schema has gone."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -11,7 +10,7 @@ from postgast import pg_query_pb2 as nodes
 
 from statefence.postgres.catalog import Check, Column, Connection, Stored, Table, literal, quote
 from statefence.postgres.definitions import literals, mentions, with_functions
-from statefence.suite import sql
+from statefence.suite import sql, toml
 from statefence.suite.load import Suite
 
 MOST_COLUMNS = 4
@@ -77,7 +76,7 @@ class Mends:
                 key: [c for c in others if c not in said.get(name, ()) and {shape[c] for shape in allowed} == {given}]
                 for key, given, said in (("set", "1", stored.set), ("null", "null", stored.null))
             }
-            if parts := [f"{key} = {json.dumps(found, ensure_ascii=False)}" for key, found in lists.items() if found]:
+            if parts := [toml.pair(key, found) for key, found in lists.items() if found]:
                 yield f"{name} = {{ {', '.join(parts)} }}"
 
     def _exercise(self, table: Table, check: Check) -> Iterator[str]:
@@ -98,7 +97,7 @@ class Mends:
         near = [str(int(text) + step) for text in literals(check.expression) if text.isdecimal() for step in (0, -1, 1)]
         for value in (*near, *_ODD_VALUES):
             if self._refuses(check, {column.name: f"{literal(value)}::{column.type}"}):
-                return value if value.lstrip("-").isdecimal() else json.dumps(value)
+                return value if value.lstrip("-").isdecimal() else toml.value(value)
         return None
 
     def _refuses(self, check: Check, row: dict[str, str]) -> bool:

@@ -11,6 +11,7 @@ from statefence.postgres.catalog import Catalog, Connection, Table, literal, quo
 from statefence.postgres.channel import Channel, Query, Request
 
 LOG = "_statefence.change"
+TRIGGER = "!statefence"
 SETTING = "statefence.log"
 """Decides where a session's changes go. Empty means the table, and `quiet` nowhere.
 
@@ -114,13 +115,13 @@ def install(conn: Connection, catalog: Catalog, marks: Mapping[int, Sequence[str
         call = f"execute function _statefence.{name}({top.oid})"
         # The names sort first, so that a change is logged before the user's triggers make further ones.
         script = [
-            f'create trigger "!statefence_truncate" before truncate on {table.sql} {call}',
-            f'alter table {table.sql} enable always trigger "!statefence_truncate"',
+            f'create trigger "{TRIGGER}_truncate" before truncate on {table.sql} {call}',
+            f'alter table {table.sql} enable always trigger "{TRIGGER}_truncate"',
         ]
         if table is top:
             script += [
-                f'create trigger "!statefence" after insert or update or delete on {table.sql} for each row {call}',
-                f'alter table {table.sql} enable always trigger "!statefence"',
+                f'create trigger "{TRIGGER}" after insert or update or delete on {table.sql} for each row {call}',
+                f'alter table {table.sql} enable always trigger "{TRIGGER}"',
             ]
         conn.execute(";".join(script).encode())
 

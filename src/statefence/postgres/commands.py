@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import postgast
 from postgast import pg_query_pb2 as nodes
 
+from statefence.suite.sql import COMMENTS
+
 _LEXEME = re.compile(
     r"""(?P<comment>--[^\n]*) | (?P<block>/\*) | (?P<dollar>\$(?:[^\W\d]\w*)?\$) | (?P<meta>\\[^\n]*)
       | [eE]'(?:[^'\\]++|\\.|'')*+'? | '[^']*+'? | "[^"]*+"? | (?P<word>\w[\w$]*) | \S""",
@@ -17,7 +19,6 @@ _END_OF_DATA = re.compile(r"^\\\.[ \t]*$", re.MULTILINE)
 _DOWN = re.compile(r"--\s*(migrate:down|\+goose down|\+migrate down)\b", re.IGNORECASE)
 _FROM_STDIN = re.compile(r"copy .* from stdin\b")
 _STRINGS = {nodes.SCONST, nodes.USCONST}
-_COMMENTS = {nodes.SQL_COMMENT, nodes.C_COMMENT}
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def words(text: str) -> list[Word]:
     except postgast.PgQueryError as error:
         return words(text[: min(error.cursorpos, len(text)) - 1]) if error.cursorpos > 0 else []
     data = text.encode()
-    return [_word(data[t.start : t.end].decode(), t.token) for t in tokens if t.token not in _COMMENTS]
+    return [_word(data[t.start : t.end].decode(), t.token) for t in tokens if t.token not in COMMENTS]
 
 
 def outline(statement: list[Word]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import psycopg
+from psycopg.pq.abc import PGresult
 
 from statefence.postgres.bypass import Bypass
 from statefence.postgres.catalog import Catalog, Connection, Table, quote
@@ -27,6 +28,7 @@ _SETVAL = Query(
     "from unnest($1::oid[], $2::int8[], $3::bool[]) v (s, value, called)"
 )
 _LAST_VALUES = Query("select s::int8, pg_sequence_last_value(s::regclass) as value from unnest($1::oid[]) s")
+_WITH_PAGES = Query("select t from unnest($1::oid[]) t where pg_relation_size(t) > 0 or pg_partition_root(t) = t")
 _NEW_TABLES = (
     "select format('drop table if exists %s cascade', oid::regclass) from pg_class "
     "where oid > {} and relkind in ('r', 'p') and relpersistence <> 't'"
@@ -107,7 +109,7 @@ class Reset:
         """With `thorough`, rows also lie on disk as they do in a new database, which an unordered query can tell."""
         self._ever_changed |= self._changed
         thorough = thorough or self._dead_rows > CHANGES_BETWEEN_TRUNCATIONS
-        tables = self._ever_changed if thorough else self._changed
+        tables = self._changed | self._with_pages() if thorough else self._changed
         if snapshot is not self.base:
             tables = tables | self.base.rows.keys() | snapshot.rows.keys()
         # Foreign keys hold against TRUNCATE, and against anything that a mere owner does.
@@ -117,7 +119,9 @@ class Reset:
         writes += [(self._delete(group), None) for group in self._groups([] if thorough else oids)]
         writes += [(self._insert(group), [rows[oid] for oid in group]) for group in self._groups(list(rows))]
         try:
-            self._run([_BEGIN_QUIETLY, *self._bypass.around(oids, writes), self._setval(snapshot)])
+            made = self._run([self._new_tables, *self._bypass.around(oids, writes), self._setval(snapshot)])[0]
+            for row in range(made.ntuples):
+                self._channel.run((Query((made.get_value(row, 0) or b"").decode()), None))
         except (psycopg.ProgrammingError, psycopg.IntegrityError, psycopg.DataError) as error:
             raise CannotRun(
                 f"Cannot restore the starting rows: {error}. Events must leave the schema as it is."
@@ -125,14 +129,17 @@ class Reset:
         self.base, self._changed = snapshot, set()
         self._dead_rows = 0 if thorough else self._dead_rows + 2 * len(rows)
 
-    def _run(self, batch: list[Request]) -> None:
+    def _run(self, batch: list[Request]) -> list[PGresult]:
         try:
-            made = self._channel.run(self._new_tables, *batch)[0]
+            return self._channel.run(_BEGIN_QUIETLY, *batch)[1:]
         except psycopg.errors.LockNotAvailable:
             self._channel.run(_END_OPEN_TRANSACTIONS)
-            made = self._channel.run(self._new_tables, *batch)[0]
-        for row in range(made.ntuples):
-            self._channel.run((Query((made.get_value(row, 0) or b"").decode()), None))
+            return self._channel.run(_BEGIN_QUIETLY, *batch)[1:]
+
+    def _with_pages(self) -> set[int]:
+        """The tables that have not been empty since their last truncation. Even a refused insert leaves a page."""
+        [found] = self._run([(_WITH_PAGES, [_array(self._ever_changed)])])
+        return {row["t"] for row in self._channel.rows(_WITH_PAGES, found)}
 
     def _read(self, oids: list[int]) -> dict[int, bytes | None]:
         results = self._channel.run(*map(self._copy, oids)) if oids else []

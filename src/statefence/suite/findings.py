@@ -41,6 +41,8 @@ class Finding:
     trace_text: str | None = None
     """The trace itself, which the engine saves."""
     flaky: bool = False
+    statement: str = ""
+    """SQL that mends it. Reports have it only within `mend`."""
 
     @property
     def cause(self) -> tuple[str | None, ...]:

@@ -176,6 +176,11 @@ class Spec(Model):
     def name(self) -> str:
         return self._name
 
+    @property
+    def undriven(self) -> list[str]:
+        """The events that nothing can trigger."""
+        return [name for name, event in self.events.items() if not (event.driven or event.by_parent)]
+
     @cached_property
     def edges(self) -> frozenset[tuple[str, str]]:
         """Every edge of the transition table, those of operators too."""

@@ -10,7 +10,7 @@ from postgast import pg_query_pb2 as nodes
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _ENDS_OPERAND = {nodes.IDENT, nodes.ICONST, ord(")"), ord("]")}
-_COMMENTS = {nodes.SQL_COMMENT, nodes.C_COMMENT}
+COMMENTS = {nodes.SQL_COMMENT, nodes.C_COMMENT}
 
 
 class BadSql(ValueError):
@@ -85,7 +85,7 @@ def without_comments(text: str) -> str:
     data = text.encode()
     with suppress(postgast.PgQueryError, ValueError):
         for token in reversed(postgast.scan(text).tokens):
-            if token.token in _COMMENTS:
+            if token.token in COMMENTS:
                 data = data[: token.start] + b" " + data[token.end :]
     return data.decode()
 
@@ -105,7 +105,7 @@ def _tokens(text: str) -> list[nodes.ScanToken]:
     if "\0" in text:
         raise BadSql("SQL cannot hold a NUL character. Remove it.")
     try:
-        return [token for token in postgast.scan(text).tokens if token.token not in _COMMENTS]
+        return [token for token in postgast.scan(text).tokens if token.token not in COMMENTS]
     except postgast.PgQueryError as error:
         raise _bad(error, text) from None
 

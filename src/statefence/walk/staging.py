@@ -36,7 +36,7 @@ def brinks(explorer: Explorer, ways: Sequence[Way]) -> Iterator[Way]:
     """For each of `ways` whose last event stops applying when it is sent again and again, a way to its last success."""
     for way in ways:
         with suppress(Unrunnable, _Broke):
-            if not explorer.hung and explorer.begin(way.steps) and (brink := _brink(explorer, way)):
+            if not explorer.hung and explorer.begin(way.steps) and (brink := _brink(explorer)):
                 yield brink
 
 
@@ -44,7 +44,7 @@ class _Broke(Exception):
     """A step broke a rule. The explorer has reported it."""
 
 
-def _brink(explorer: Explorer, way: Way) -> Way | None:
+def _brink(explorer: Explorer) -> Way | None:
     *before, last = explorer.history
     if not isinstance(last.step, Send) or not _could_be_limited(explorer, last):
         return None

@@ -1,7 +1,5 @@
 """Puts one lifecycle's questions to every part of its table, and keeps what the answers have in common."""
 
-import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +7,7 @@ from statefence.postgres.catalog import Stored
 from statefence.postgres.definitions import Trigger
 from statefence.postgres.probe.shapes import Shapes
 from statefence.postgres.probe.trials import Answer, Firing
+from statefence.suite import toml
 from statefence.suite.findings import Finding, Undecided
 
 SHOWN = 8
@@ -62,7 +61,7 @@ class Inquiry:
         own = self.stored.table.oid in (table.oid, table.root)
         key = self.names[state] if state is not None and own else str(self.stored.table if own else table)
         columns = [name for name in answer.columns if not (own and name == self.column)]
-        lines = [f"[probe.{_toml_key(key)}]", *(f'{_toml_key(name)} = "..."' for name in columns or ["COLUMN"])]
+        lines = [f"[probe.{toml.key(key)}]", *(f'{toml.key(name)} = "..."' for name in columns or ["COLUMN"])]
         message = (
             f"Could not tell whether {what}: {answer.detail.rstrip('.')}. "
             f"Add values that the database accepts to {self.spec.place().file}:\n\n" + "\n".join(lines)
@@ -99,7 +98,3 @@ class Inquiry:
 def listed(items: Sequence[str]) -> str:
     more = f" and {len(items) - SHOWN} more" if len(items) > SHOWN else ""
     return ", ".join(items[:SHOWN]) + more
-
-
-def _toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -1,9 +1,7 @@
-"""Protections that exist, but do not cover every row.
-
-Each mend ends in one ALTER statement, which `live/enforcement.py` copies into its migration.
-"""
+"""Protections that exist, but do not cover every row."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from statefence.checks.schema.inquiry import Inquiry
 from statefence.postgres.catalog import Connection, quote
@@ -36,13 +34,14 @@ def check_valid(inquiry: Inquiry, conn: Connection) -> Iterator[Finding]:
             found[check.name] = (f"DOMAIN {check.domain}", None)
     for name, (owner, column) in found.items():
         message = f"The constraint {name} is NOT VALID, so it says nothing about old rows."
-        mend = f"Repair the old rows, then run ALTER {owner} VALIDATE CONSTRAINT {quote(name)}."
-        yield inquiry.finding("not-valid", message, mend, "table", column=column)
+        alter = f"ALTER {owner} VALIDATE CONSTRAINT {quote(name)}"
+        mend = f"Repair the old rows, then run {alter}."
+        yield replace(inquiry.finding("not-valid", message, mend, "table", column=column), statement=alter)
 
 
 def check_enabled(inquiry: Inquiry) -> Iterator[Finding]:
     for trigger in inquiry.dormant.values():
         how = "fires only on a replica" if trigger.mode == "R" else "is disabled"
         message = f"The trigger {trigger.name} on {trigger.table} would refuse what the spec forbids, but {how}."
-        mend = f"Run ALTER TABLE {trigger.table.sql} ENABLE TRIGGER {quote(trigger.name)}."
-        yield inquiry.finding("disabled", message, mend, "table")
+        alter = f"ALTER TABLE {trigger.table.sql} ENABLE TRIGGER {quote(trigger.name)}"
+        yield replace(inquiry.finding("disabled", message, f"Run {alter}.", "table"), statement=alter)
