@@ -8,9 +8,12 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 import psutil
 import pytest
+
+from tests.races.tickets import suite_files
 
 SMALL = {"statefence.toml": "\n[budget]\nsteps = 300\nschedules = 20"}
 TWO_FAULTS = {"specs/job.toml": [(" and epoch = :epoch", ""), (":reason where job_id = :id", ":reason where false")]}
@@ -60,6 +63,37 @@ def test_a_bad_option_exits_2(cli, jobs, option, value):
     ran = cli("walk", "--suite", jobs(), option, value)
     assert ran.code == 2
     assert value in ran.report["error"]
+
+
+@pytest.mark.parametrize("command", [("check",), ("walk", "--for", "1m")])
+def test_sql_that_fails_deep_in_a_walk_is_an_error_and_no_pass(cli, jobs, command):
+    fails = "select from job where state in ('done', 'cancelled') having 1 / (5 - count(*)) > 1"
+    root = jobs({"invariants/share.sql": fails})
+    ran = cli(*command, "--suite", root, "--only", "walk", "--seed", 1, "--workers", 1)
+    assert ran.code == 2
+    assert "invariants/share.sql: This SQL failed during a walk: division by zero" in ran.report["error"]
+
+
+def test_a_worker_that_crashes_by_itself_is_no_pass(cli, write_suite):
+    code = """
+import os, pathlib
+def take(conn, id):
+    if not (mark := pathlib.Path(__file__).with_name("crashed")).exists():
+        mark.touch()
+        os._exit(3)
+    return conn.execute("update ticket set state = 'taken' where id = %s and state = 'open'", [id]).rowcount == 1
+"""
+    ran = cli("walk", "--suite", write_suite(suite_files(code)), "--for", "5s", "--only", "walk", "--workers", 1)
+    assert (ran.code, ran.report["error"]) == (2, None), ran.out
+    assert "ended with status 3" in ran.report["undecided"][0]["message"]
+
+
+def test_it_keeps_within_the_connections_that_its_role_may_have(cli, jobs, database):
+    with database.connect() as conn:
+        conn.execute("create role few login createdb password 'few' connection limit 8")
+    url = replace(database, name="postgres", user="few", password="few").url
+    ran = cli("walk", "--suite", jobs(SMALL), "--for", "5s", "--workers", 1, "--postgres", url)
+    assert ran.code == 0, ran.out
 
 
 def test_no_time_at_all_is_no_pass(cli, jobs):

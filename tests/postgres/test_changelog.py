@@ -52,8 +52,10 @@ def test_the_setting_and_the_table_agree(database, marks, texts, count):
     assert sorted(repr(change[2:]) for change in kept) == sorted(repr(change[2:]) for change in in_table)
 
 
-@pytest.mark.parametrize(("body", "can"), [("select 1", True), ("RESET  ALL", False)])
-def test_a_function_that_could_clear_the_setting_rules_it_out(database, body, can):
+@pytest.mark.parametrize(
+    ("body", "can"), [("select 1", True), ("RESET  ALL", False), ("set constraints all deferred", False)]
+)
+def test_a_function_that_could_get_round_the_setting_rules_it_out(database, body, can):
     with database.connect() as conn:
         conn.execute(f"create function f() returns void language sql as '{body}'")
         assert changelog.can_be_kept(conn) is can

@@ -26,16 +26,16 @@ def test_the_first_explorer_is_credited_with_every_lane(server, jobs, edits, rul
         first, *spares = (Executor(suite, build_template(server, suite), stack) for _ in range(3))
         explorer = Explorer(first, ["job"], {})
         lanes = Lanes([explorer, *map(explorer.beside, spares)])
-        for steps in (STALE, STALE, CANCELLED, CANCELLED):
+        for steps in (STALE, STALE, CANCELLED):
             lanes.start(lambda lane, steps=steps: (used.append(lane), lane.begin(steps)))
         lanes.finish()
     assert len(set(used)) == 3
     assert explorer not in used[:2]
-    assert explorer.steps == 14
+    assert explorer.steps == 12
     assert {("job", "reap", "running", "queued"), ("job", "cancel", "queued", "cancelled")} <= explorer.edges
     assert [result.rule for result in explorer.results() if isinstance(result, Finding)] == rules
 
 
-def test_only_few_workers_on_plain_sql_get_spare_databases(jobs, write_suite):
-    assert [spare_databases(load_suite(jobs()), workers) for workers in (1, 3, 6, 7, 64)] == [3, 3, 1, 0, 0]
-    assert spare_databases(load_suite(write_suite(suite_files())), 1) == 0
+def test_spare_databases_need_plain_sql_and_connections_to_spare(jobs, write_suite):
+    assert [spare_databases(load_suite(jobs()), free) for free in (200, 32, 20, 10)] == [3, 3, 1, 0]
+    assert spare_databases(load_suite(write_suite(suite_files())), 200) == 0

@@ -83,7 +83,7 @@ class Session:
         self._database = database
         self._sink = stack.enter_context(Path(os.devnull).open("w", errors="replace")) if quiet else None  # noqa: SIM115
         stack.enter_context(draws.contained())
-        with self._hushed():
+        with self._hushed(), self._server_needed():
             self._spares = [Executor(suite, spare, stack) for spare in spares]
             self.executor = Executor(suite, database, stack, races=races)
             self.machines: list[Machine] = load_machines(suite)
@@ -104,14 +104,19 @@ class Session:
         with redirect_stdout(self._sink or sys.stdout), redirect_stderr(self._sink or sys.stderr):
             yield
 
-    def _results(self, unit: Unit) -> Iterator[Result]:
+    @contextmanager
+    def _server_needed(self) -> Iterator[None]:
         try:
+            yield
+        except psycopg.OperationalError as error:
+            raise ServerLost(f"The scratch database stopped answering: {self._database.redact(str(error))}") from None
+
+    def _results(self, unit: Unit) -> Iterator[Result]:
+        with self._server_needed():
             for file, trace in unit.traces:
                 yield from replay(self.executor, trace, file, self.machines)
             if unit.phase != "replay":
                 yield from self._explore(unit) if unit.overtime is None else self._work_overtime(unit, unit.overtime)
-        except psycopg.OperationalError as error:
-            raise ServerLost(f"The scratch database stopped answering: {self._database.redact(str(error))}") from None
 
     def _explore(self, unit: Unit) -> Iterator[Result]:
         executor, name = self.executor, unit.lifecycle
@@ -133,6 +138,8 @@ class Session:
     def _work_overtime(self, unit: Unit, overtime: Overtime) -> Iterator[Result]:
         """Unlike the gate it is bounded by time, and what it reaches is added to the survey."""
         name, system = unit.lifecycle, self.executor.system
+        for executor in (self.executor, *self._spares):
+            executor.deadline = overtime.deadline
         self._known |= {finding.cause: finding for finding in overtime.known}
         if steps := budget.steps(system, name):
             yield from _until(overtime.deadline, self._survey(name, steps))

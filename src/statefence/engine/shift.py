@@ -8,12 +8,12 @@ from multiprocessing.connection import wait
 from statefence.engine.memory import Walks
 from statefence.engine.session import Overtime, ServerLost, Survey, Unit
 from statefence.engine.setup import Setup
-from statefence.engine.workers import Briefing, Done, Worker, WorkerLost
+from statefence.engine.workers import Briefing, Done, Worker, WorkerCrashed, WorkerLost
 from statefence.postgres.cleanup import uninterrupted
 from statefence.postgres.database import Database
 from statefence.suite.coverage import Coverage
 from statefence.suite.errors import CannotRun
-from statefence.suite.findings import Finding, Note, Progress, Result
+from statefence.suite.findings import Finding, Note, Progress, Result, Undecided
 from statefence.walk import draws
 from statefence.walk.lanes import spare_databases
 
@@ -64,6 +64,7 @@ class Shift:
         self._setup, self._roster, self._size = setup, roster, workers
         self._posts: list[_Post] = []
         self._losses = 0
+        self._connections = setup.server.free_connections() // workers
 
     def results(self, seconds: float) -> Generator[Result, None, None]:
         deadline = time.monotonic() + seconds
@@ -77,6 +78,8 @@ class Shift:
                 for post in (post for post in busy if post.worker.pipe in ready):
                     yield from self._hear(post)
                 yield Progress("", min(round(seconds + time.monotonic() - deadline), round(seconds)), round(seconds))
+            for unit in filter(None, (post.unit for post in self._posts)):
+                yield Note(f"The {unit.phase} of {unit.lifecycle} was cut off, and its last steps are not counted.")
         finally:
             with uninterrupted():
                 for post in self._posts:
@@ -84,7 +87,7 @@ class Shift:
 
     def _deal(self, deadline: float) -> None:
         setup, phases = self._setup, {phase for phase, _ in self._roster.work}
-        further = spare_databases(setup.suite, self._size) if "walk" in phases else 0
+        further = spare_databases(setup.suite, self._connections) if "walk" in phases else 0
         while len(self._posts) < self._size:
             spares = tuple(setup.copy() for _ in range(further))
             briefing = Briefing(setup.suite.root, setup.copy(), "race" in phases, spares=spares)
@@ -102,6 +105,8 @@ class Shift:
             self._losses += 1
             if self._losses > LOSSES_IN_A_ROW * self._size:
                 raise message
+            if isinstance(message, WorkerCrashed):
+                yield Undecided(unit.lifecycle, f"{message} What it was about to find is not known.")
             yield Note(f"{str(message).splitlines()[0].rstrip('.')}. Its walk is lost, and the run goes on.")
             self._relieve(post)
         elif isinstance(message, CannotRun):

@@ -1,5 +1,6 @@
 """Runs units of work in worker processes that each have a database of their own."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -35,7 +36,11 @@ class Done:
 
 
 class WorkerLost(CannotRun):
-    pass
+    """Something else has ended it."""
+
+
+class WorkerCrashed(WorkerLost):
+    """It has ended by a fault of its own, or of the code that it ran."""
 
 
 class Worker:
@@ -61,7 +66,9 @@ class Worker:
         try:
             message: Result | Done | CannotRun = self.pipe.recv()
         except (EOFError, OSError):
-            return WorkerLost(f"A worker process ended with status {self._process.wait()}.")
+            status = self._process.wait()
+            kind = WorkerLost if status in (0, -signal.SIGKILL, -signal.SIGTERM) else WorkerCrashed
+            return kind(f"A worker process ended with status {status}.")
         return message
 
     def close(self) -> None:

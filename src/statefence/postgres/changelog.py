@@ -63,7 +63,7 @@ end
 _ON_ONE_COLUMN = re.compile(r'"([^"]|"")+"(::text| is null)')
 _ESCAPES = r"""
 select from pg_proc where pronamespace <> 'pg_catalog'::regnamespace
-and (prosrc ~* 'reset\s+all' or proname ~ '^(dblink|pg_background|postgres_fdw)'
+and (prosrc ~* 'reset\s+all|set\s+constraints' or proname ~ '^(dblink|pg_background|postgres_fdw)'
      or prolang in (select oid from pg_language where lanispl and not lanpltrusted))
 """
 DRAIN: Request = (
@@ -127,7 +127,7 @@ def install(conn: Connection, catalog: Catalog, marks: Mapping[int, Sequence[str
 
 
 def can_be_kept(conn: Connection) -> bool:
-    """False where a function could clear the setting, or write through a connection of its own."""
+    """False where a function could clear the setting, put off a write until COMMIT, or open a connection."""
     return not conn.execute(_ESCAPES).rowcount
 
 

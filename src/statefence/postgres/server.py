@@ -37,6 +37,12 @@ from pg_db_role_setting s join pg_database d on d.oid = s.setdatabase left join 
      unnest(s.setconfig) setting
 where d.datname = %s
 """
+_FREE_CONNECTIONS = """
+select least(current_setting('max_connections')::int - count(*),
+             (select nullif(rolconnlimit, -1) from pg_roles where rolname = session_user)
+                 - count(*) filter (where usename = session_user))
+from pg_stat_activity where datid is not null
+"""
 _LIST_SETTINGS = ("search_path", "temp_tablespaces", "session_preload_libraries", "local_preload_libraries")
 
 
@@ -98,6 +104,12 @@ class Server:
             except errors.InsufficientPrivilege:  # FORCE may not end autovacuum, which yields to a plain drop.
                 conn.execute(sql.SQL("drop database if exists {}").format(name))
             self._created.discard(database.name)
+
+    def free_connections(self) -> int:
+        """How many more the server would let this role open."""
+        with self._session("count the connections") as conn:
+            [(free,)] = conn.execute(_FREE_CONNECTIONS).fetchall()
+            return int(free)
 
     def drop_abandoned(self) -> None:
         """Drops the databases that killed runs of this role left, unless someone is connected to them."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from math import inf
 
 from statefence.postgres import changelog
 from statefence.postgres.bypass import Bypass
@@ -74,6 +75,8 @@ class Executor:
         """Whether what replays and retries do is compared with the specs' `[answers]`."""
         self.raced = False
         """Whether events have overlapped, or been interrupted, since the last reset."""
+        self.deadline = inf
+        """When the nightly run ends, by `time.monotonic`."""
         self.actor_channel = cache(lambda _number: self._open_channel())
         self._already_broken = self.watch.standing(row for each in self._scans for row in self.world.rows(each))
         self._reported_at_start = frozenset(self.watch.reported)

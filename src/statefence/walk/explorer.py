@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
-from time import perf_counter
+from time import monotonic, perf_counter
 
 from statefence.steps.attempt import Attempt, Record
 from statefence.steps.executor import Executor
@@ -67,6 +67,11 @@ class Explorer:
     def broken(self) -> bool:
         """Whether this walk has broken a rule, and so is over."""
         return bool(self.history and self.history[-1].findings)
+
+    @property
+    def must_report(self) -> bool:
+        """Whether it has a finding that `results` has not given yet, or is out of time."""
+        return bool(self._findings) or monotonic() > self.executor.deadline
 
     def take(self, step: Step) -> bool:
         """Says whether the walk can go on."""

@@ -9,13 +9,15 @@ from statefence.postgres import vigil
 from statefence.suite.load import Suite
 from statefence.walk.explorer import Explorer
 
-MOST_LANES, MOST_IN_ALL = 4, 12
-"""For one worker, where more gain nothing, and for all of them, since a server takes only so many connections."""
+MOST_SPARES = 3
+"""More gain nothing."""
+PER_WORKER, PER_SPARE = 7, 3
+"""The connections that each takes."""
 
 
-def spare_databases(suite: Suite, workers: int) -> int:
-    """How many further ones each worker can use. Code knows only one."""
-    return 0 if suite.runs_code else max(1, min(MOST_LANES, MOST_IN_ALL // workers)) - 1
+def spare_databases(suite: Suite, connections: int) -> int:
+    """How many further ones a worker can use, within half of its free `connections`. Code knows only one."""
+    return 0 if suite.runs_code else max(0, min(MOST_SPARES, (connections // 2 - PER_WORKER) // PER_SPARE))
 
 
 class Lanes:
@@ -25,9 +27,25 @@ class Lanes:
         self._explorers, self._free = explorers, list(explorers)
         self._waiting: dict[int, tuple[greenlet, Explorer]] = {}
         self._sockets = select.poll()
+        self._error: Exception | None = None
 
     def start(self, walk: Callable[[Explorer], None]) -> None:
-        """Returns once a lane is free for the next walk. Others may still be under way."""
+        """Returns once a lane is free for the next walk. None starts while there is something to report."""
+        if not (self._error or any(explorer.must_report for explorer in self._explorers)):
+            try:
+                self._start(walk)
+            except Exception as error:  # Hypothesis would take it for a failing example, and call that flaky.
+                self._error = error
+
+    def finish(self) -> None:
+        """Ends the walks that are under way, and credits the first explorer with what all have reached."""
+        if self._error:
+            raise self._error
+        self._take_turns(until_free=len(self._explorers))
+        for other in self._explorers[1:]:
+            self._explorers[0].take_over(other)
+
+    def _start(self, walk: Callable[[Explorer], None]) -> None:
         if len(self._explorers) == 1:
             walk(self._explorers[0])
             return
@@ -39,12 +57,6 @@ class Lanes:
 
         self._turn(greenlet(run), explorer)
         self._take_turns(until_free=1)
-
-    def finish(self) -> None:
-        """Ends the walks that are under way, and credits the first explorer with what all have reached."""
-        self._take_turns(until_free=len(self._explorers))
-        for other in self._explorers[1:]:
-            self._explorers[0].take_over(other)
 
     def _take_turns(self, until_free: int) -> None:
         while len(self._free) < until_free:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations, permutations
 from operator import ne
+from time import monotonic
 
 from statefence.steps.attempt import Attempt, Record
 from statefence.steps.executor import Executor
@@ -13,6 +14,8 @@ from statefence.suite.findings import Finding
 
 MAX_RUNS, MAX_STEPS = 1500, 20_000
 PAIRS_UP_TO = 14
+PAST_THE_DEADLINE = 5
+"""Seconds. A worker that was still shrinking when the run ended would take its finding with it."""
 
 Candidate = list[tuple[Step, Sequence[Ref]]]
 """Steps, each with the rows and handles that it made when it last ran."""
@@ -71,6 +74,8 @@ class Shrinker:
     def _try(self, candidate: Candidate) -> bool:
         key = tuple(step for step, _ in candidate)
         if key in self._tried or len(self._tried) > MAX_RUNS or self._executor.steps > self._last_step:
+            return False
+        if monotonic() > self._executor.deadline + PAST_THE_DEADLINE:
             return False
         self._tried.add(key)
         history = self._run(candidate)
