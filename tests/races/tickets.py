@@ -60,10 +60,13 @@ class Bench:
         self.session = Session(suite, self.database, stack, races=True)
         self.executor = self.session.executor
 
+    def results(self, seed=1, lifecycle="ticket"):
+        return self.session.results(Unit("race", lifecycle, seed))
+
     def explore(self, seed=1, lifecycle="ticket", *, first=False):
         """What the `race` phase finds, or cannot decide."""
         found = []
-        for result in self.session.results(Unit("race", lifecycle, seed)):
+        for result in self.results(seed, lifecycle):
             if isinstance(result, Finding | Undecided):
                 found.append(result)
                 if first:

@@ -122,6 +122,11 @@ def end(conn, copy):
     if not conn.execute(change, [copy.id, copy.version]).rowcount:
         raise Stale
 """
+SLOTS = """class Copy:
+    __slots__ = ("id", "version")
+    def __init__(self, id, version):
+        self.id, self.version = id, version
+"""
 CODE = {
     "statefence.toml": SETTINGS.format('journals = ["refusal"]').replace("500", "150"),
     "schema.sql": TABLE.replace("note text", "note text unique, version int not null default 0")
@@ -295,6 +300,24 @@ sql = ["set transaction isolation level read committed", "set lock_timeout = '5s
         },
         ("specs/task.toml", "truncate log", "truncate task", "stray-move vanished-row"),
     ),
+    "a lock before the statement that decides": (
+        {
+            "schema.sql": TABLE,
+            "specs/task.toml": TASK + MAKE + END.replace('"update', '"lock table task in exclusive mode; update'),
+        },
+        ("specs/task.toml", " and state = 'new'", "", "not-refused"),
+    ),
+    "an idempotent event that names no row": (
+        {
+            "schema.sql": TABLE + "create table seen (key uuid primary key, times int not null default 1);",
+            "specs/task.toml": TASK
+            + MAKE
+            + END
+            + "[events.hear]\nidempotent = true\nargs = { key = { fresh = 'uuid' } }\n"
+            + "sql = 'insert into seen values (:key) on conflict (key) do update set times = seen.times'",
+        },
+        ("specs/task.toml", "= seen.times", "= seen.times + 1", "repeat-wrote"),
+    ),
     "starting rows": (
         {
             "schema.sql": TABLE + "insert into task (note) select 'seed' from generate_series(1, 500);",
@@ -310,6 +333,10 @@ sql = ["set transaction isolation level read committed", "set lock_timeout = '5s
         ("specs/task.toml", "default values", "values (1)", "duplicate-key"),
     ),
     "Python: a stale copy": (CODE, ("tasks.py", "and version = %s", "and version >= %s", "stale-handle")),
+    "Python: a handle with slots": (
+        CODE | {"tasks.py": TASKS.replace("@dataclass\nclass Copy:", SLOTS)},
+        ("tasks.py", "and version = %s", "and version >= %s", "stale-handle"),
+    ),
     "Python: a repeated create": (CODE, ("schema.sql", "note text unique", "note text", "repeat-wrote")),
     "Python: a refusal that writes": (CODE, ("statefence.toml", 'journals = ["refusal"]', "", "refusal-wrote")),
     "Python: an exception": (CODE, ("specs/task.toml", 'refusals = ["Stale"]', "", "error")),

@@ -18,7 +18,13 @@ VALUES = JSON.map(argument) | REFS | st.builds(Fresh, st.just("uuid"), st.intege
 ARGS = st.dictionaries(NAMES, VALUES, max_size=3).map(lambda args: tuple(args.items()))
 SENDS = st.builds(Send, NAMES, st.none() | REFS, st.none() | REFS, ARGS)
 FAULTS = st.none() | st.builds(Fault, st.sampled_from(["cut", "lose"]), st.just(0), st.integers(0, 9))
-OVERLAPS = st.builds(Overlap, st.lists(SENDS, min_size=1, max_size=3).map(tuple), st.tuples(st.integers(0, 2)), FAULTS)
+OVERLAPS = st.builds(
+    Overlap,
+    st.lists(SENDS, min_size=1, max_size=3).map(tuple),
+    st.tuples(st.integers(0, 2)),
+    FAULTS,
+    st.none() | st.integers(0, 9),
+)
 
 FORMAT_1 = """{
   "format": 1,

@@ -27,6 +27,15 @@ def move(name, old, new, condition="true"):
     )
 
 
+def from_stock(new):
+    return (
+        f'[events.{new}]\nfrom = "open"\nto = "{new}"\nwhen = "(select n from stock) > 0"\n'
+        f'sql = ["select pg_advisory_xact_lock(length(\'{new}\') * 0)", "select from stock where n > 0", '
+        f"\"update cart set state = '{new}' where id = :id and state = 'open' returning id\", "
+        '"update stock set n = n - 1"]'
+    )
+
+
 LOCK = '"select pg_advisory_xact_lock(1)", '
 CASES = {
     "a lease that is checked, reaped and claimed again before the write": (
@@ -46,6 +55,62 @@ CASES = {
             ),
         },
         ("specs/job.toml", " for update", "", "race/stale-handle"),
+    ),
+    "a lease that lapses between its check and the write": (
+        {
+            "schema.sql": table("job", "new", ", epoch int not null default 0, until timestamptz"),
+            "specs/job.toml": lifecycle(
+                "job",
+                ["new", "held", "done"],
+                'clock = "until"',
+                add("job", "new"),
+                '[events.claim]\nfrom = "new"\nto = "held"\ngrants = "lease"\n'
+                "sql = \"update job set state = 'held', epoch = epoch + 1, until = now() + interval '1 hour' "
+                "where id = :id and state = 'new' returning epoch\"",
+                move("job", "held", "new", "until < now()") + '\nrevokes = "lease"',
+                '[events.finish]\nfrom = "held"\nto = "done"\nholds = "lease"\nwhen = "until > now()"\n'
+                'sql = ["select from job where id = :id and epoch = :epoch and until > now()", '
+                "\"update job set state = 'done' where id = :id and state = 'held' and epoch = :epoch returning id\"]",
+            ),
+        },
+        ("specs/job.toml", " and epoch = :epoch returning", " returning", "race/stale-handle"),
+    ),
+    "two events that share a stock of ten": (
+        {
+            "schema.sql": table("cart", "open") + "create table stock as select 10 as n",
+            "invariants/oversold.sql": "select n from stock where n < 0",
+            "specs/cart.toml": lifecycle(
+                "cart",
+                ["open", "left", "given", "sold"],
+                add("cart", "open"),
+                move("cart", "open", "left"),
+                *map(from_stock, ("given", "sold")),
+            ).replace('terminal = "sold"', 'terminal = ["left", "given", "sold"]'),
+        },
+        ("specs/cart.toml", "length('given') * 0", "length('given')", "race/invariant"),
+    ),
+    "the last two of four children": (
+        {
+            "schema.sql": table("deal", "open") + table("vote", "asked", ", deal_id int references deal"),
+            "invariants/stalled.sql": "select id from deal where state = 'open' "
+            "and not exists (select from vote where deal_id = deal.id and state = 'asked')",
+            "specs/deal.toml": lifecycle(
+                "deal",
+                ["open", "struck"],
+                '[events.add]\ncreates = "open"\nsql = ["insert into deal default values returning id", '
+                '"insert into vote (deal_id) select :id from generate_series(1, 4)"]',
+                '[events.strike]\nfrom = "open"\nto = "struck"',
+            ),
+            "specs/vote.toml": lifecycle(
+                "vote",
+                ["asked", "cast"],
+                f'[events.cast]\nfrom = "asked"\nto = "cast"\nmoves = "deal"\nsql = [{LOCK}'
+                "\"update vote set state = 'cast' where id = :id and state = 'asked' returning deal_id\", "
+                "\"update deal set state = 'struck' where id = :deal_id "
+                "and not exists (select from vote where deal_id = deal.id and state = 'asked')\"]",
+            ),
+        },
+        ("specs/vote.toml", LOCK, "", "race/invariant"),
     ),
     "the last of five seats": (
         {

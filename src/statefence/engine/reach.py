@@ -38,7 +38,9 @@ def coverage_table(specs: Iterable[Spec], coverage: Coverage) -> Iterator[Table]
         gaps = [f"state {state}" for state in found.missed_states]
         gaps += [f"{event} {old} -> {new}" for event, old, new in found.missed]
         gaps += [
-            f"an end from {state} (budget spent)" for name, state in sorted(coverage.unfinished) if name == spec.name
+            f"an end from {state} ({_why_unfinished(spec, state)})"
+            for name, state in sorted(coverage.unfinished)
+            if name == spec.name
         ]
         states = f"{len(spec.states) - len(found.missed_states)}/{len(spec.states)}"
         rows.append(
@@ -74,3 +76,8 @@ def untested(specs: Iterable[Spec], coverage: Coverage) -> Iterator[Undecided]:
                     "and that 'clock' lists the times that it waits for.",
                     spec.place("events", name),
                 )
+
+
+def _why_unfinished(spec: Spec, state: str) -> str:
+    onward = any(event.driven and event.to and state in event.from_ for event in spec.events.values())
+    return "budget spent" if onward else "a crash leaves rows there, and no event with a driver leads on"

@@ -25,6 +25,7 @@ TIME_TYPES = (DATE, 1114, 1184)
 _EPOCH_TYPES = (20, 23, 701, 1700)
 _EPOCH_UNITS = ((10**17, 10**9), (10**14, 10**6), (10**11, 10**3), (0, 1))
 """A number above the first of a pair counts that many ticks a second."""
+_NO_WAIT: Request = (Query("select set_config('lock_timeout', '2ms', true)"), None)
 _DAYS = "current_setting('statefence.days')::int"
 
 
@@ -39,19 +40,19 @@ class Clock:
                 self._add(*self._find(spec, name))
         self._batch = cache(self._build_batch)
 
-    def advance(self, channel: Channel, filled: Iterable[int]) -> tuple[timedelta, list[Change]]:
+    def advance(self, channel: Channel, filled: Iterable[int], *, waits: bool = True) -> tuple[timedelta, list[Change]]:
         """Lapses every clock column of the `filled` tables, and returns how far they moved and the changes.
 
-        `channel` keeps its changes.
+        `channel` keeps its changes. Unless it `waits`, a row that is locked raises LockNotAvailable.
         """
         tables = tuple(sorted(filled))
         if not tables:
             return timedelta(days=MARGIN_DAYS), []
         try:
-            result, *_, log = channel.run(*self._batch(tables), KEPT)
+            results = channel.run(*[_NO_WAIT] * (not waits), *self._batch(tables), KEPT)
         except (psycopg.IntegrityError, psycopg.DataError) as error:
             raise CannotRun(f"Cannot let time pass: {error}. List in 'clock' the columns that move together.") from None
-        return timedelta(days=int(result.get_value(0, 0) or 0)), kept(log, channel)
+        return timedelta(days=int(results[not waits].get_value(0, 0) or 0)), kept(results[-1], channel)
 
     def _find(self, spec: Spec, name: str) -> tuple[Table, Column]:
         place = spec.place("clock")

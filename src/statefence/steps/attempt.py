@@ -51,6 +51,8 @@ class Attempt:
     applied: bool = False
     reuses_fresh: bool = False
     """It is a replay: its fresh values have been sent before."""
+    doubled: Collection[int] = ()
+    """The tables into which a fault has made it insert a row twice."""
 
     @property
     def changed(self) -> bool:
@@ -75,6 +77,8 @@ class Race:
     """Per actor, the kind of each statement that was scheduled."""
     blocked: set[int] = field(default_factory=set)
     """The turns at which the actor had to wait."""
+    stalled: set[int] = field(default_factory=set)
+    """The actors that had to wait inside their own process."""
 
     @property
     def interleaved(self) -> bool:

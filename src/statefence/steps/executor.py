@@ -20,7 +20,7 @@ from statefence.steps.drivers.outcome import UNIQUE_VIOLATION
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect, absorb, restate
 from statefence.steps.lifecycle import Lifecycle
-from statefence.steps.repeats import Repeats, finishes
+from statefence.steps.repeats import Repeats, doubled, finishes
 from statefence.steps.stage import Stage
 from statefence.steps.step import Fresh, Send, Unrunnable
 from statefence.steps.system import System
@@ -145,16 +145,20 @@ class Executor:
         return attempt
 
     def pass_time(self, record: Record) -> None:
+        effect = self.lapse()
+        record.entries.append(None)
+        self.file(record, self.watch.after(Effect(effect.changes), None))
+
+    def lapse(self, *, waits: bool = True) -> Effect:
+        """Passes time, and judges nothing."""
         if tables := self.may_lapse():
             self.channel.release()
-        distance, changes = self.clock.advance(self._janitor, tables)
-        effect = self.absorb(changes)
+        distance, changes = self.clock.advance(self._janitor, tables, waits=waits)
         for kept in self.world.handles.values():
             for handle in kept:
                 handles.age(handle, distance)
         self.repeats = self.repeats.interrupted()
-        record.entries.append(None)
-        self.file(record, self.watch.after(Effect(effect.changes), None))
+        return self.absorb(changes)
 
     def may_lapse(self) -> list[int]:
         """The tables that passing time could change."""
@@ -216,6 +220,8 @@ class Executor:
         handles.find_own_rows(attempt, self.world)
         if attempt.situation.repeat and attempt.wrote and self.previous and finishes(attempt, self.previous):
             attempt.situation = attempt.situation._replace(repeat=False)
+        if attempt.wrote and attempt.action.idempotent:
+            attempt.doubled = doubled(attempt, self.previous, self.system.catalog)
         condition = attempt.action.condition
         if condition and condition.of == "new row":
             attempt.situation = attempt.situation._replace(when=self.witness.when(attempt))

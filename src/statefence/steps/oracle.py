@@ -201,8 +201,9 @@ def _answer(attempt: Attempt, situation: Situation, system: System) -> Iterator[
     if attempt.wrote and status in ("refused", "conflict"):
         mend = "Refuse before any write, or in the same transaction. A record of refusals belongs in 'journals'."
         yield finding(attempt, "refusal-wrote", f"{name} was refused, but changed {_tables(attempt, system)}.", mend)
-    elif attempt.wrote and situation.repeat:
-        message = f"{name} is idempotent, but a repeat changed {_tables(attempt, system)}."
+    elif attempt.doubled or (attempt.wrote and situation.repeat):
+        did = "a retry inserted a second row into" if attempt.doubled else "a repeat changed"
+        message = f"{name} is idempotent, but {did} {_tables(attempt, system)}."
         yield finding(attempt, "repeat-wrote", message, "Recognise the repeat, by a unique key or a compare-and-set.")
 
 
@@ -216,7 +217,7 @@ def _moved(attempt: Attempt) -> bool:
 
 
 def _tables(attempt: Attempt, system: System) -> str:
-    names = sorted(str(system.catalog.tables[oid]) for oid in attempt.wrote)
+    names = sorted(str(system.catalog.tables[oid]) for oid in attempt.doubled or attempt.wrote)
     return f"the table{'s' * (len(names) > 1)} {', '.join(names)}"
 
 

@@ -17,6 +17,8 @@ from statefence.suite.findings import Finding
 
 BROKE_HERE = "[the rule is broken here]"
 _ORDERED_IN_FULL = 5
+_WHATEVER_THE_TIME = ("walk/stale-handle", "walk/illegal-edge", "walk/hang")
+"""A transaction's clock stands still, so one that sees the columns move may rightly fail any rule that reads them."""
 _MENDS = {
     **dict.fromkeys(
         ("walk/not-refused", "walk/illegal-edge", "walk/stale-handle"),
@@ -44,6 +46,8 @@ class Timeline:
         self._last_commit = (0, 0)
         self.unsure = False
         """Whether a statement may have been put down to the wrong actor."""
+        self.lapsed = False
+        """Whether time has passed in the middle of it."""
 
     def started(self, actor: int) -> None:
         self._ended_before[actor] = tuple(self._ended)
@@ -61,7 +65,7 @@ class Timeline:
                 if move.edges or move.before is None:
                     lines.append((actor, f"[{move.row} {move}]"))
             self._last_commit = (len(lines), actor)
-            found = executor.watch.after(effect, attempt, invariants)
+            found = [] if self.lapsed else executor.watch.after(effect, attempt, invariants)
             if self._counts(found) and not self._counts(self._findings):
                 lines.append((actor, BROKE_HERE))
             self._findings += found
@@ -107,7 +111,7 @@ class Timeline:
             found = (
                 f for a in self._attempts for f in (*oracle.errors(a), *oracle.edges(a.effect.moves.values(), None))
             )
-            return observed, situations, list(found)
+            return observed, situations, [f for f in found if not self.lapsed or f.rule in _WHATEVER_THE_TIME]
         findings = self._broken(observed, situations)
         if findings and len(observed) <= _ORDERED_IN_FULL:
             for order in list(permutations(observed))[1:]:
@@ -170,7 +174,7 @@ class Timeline:
     def _when(self, actor: int, writers: frozenset[int], *, strictly: bool) -> When:
         """What was not seen is asked of the data with the other writers' changes taken back."""
         attempt, executor = self._attempts[actor], self._executor
-        if attempt.action.condition is None or (_about_new_row(attempt) and not attempt.own):
+        if self.lapsed or attempt.action.condition is None or (_about_new_row(attempt) and not attempt.own):
             return True
         if (actor, writers) not in self._whens:
             undone: list[Change] = [
@@ -187,7 +191,8 @@ class Timeline:
 
     def _broken(self, order: Sequence[int], situations: Mapping[int, Situation]) -> list[Finding]:
         world, system = self._executor.world, self._executor.system
-        return [f for actor in order for f in oracle.judge(self._attempts[actor], situations[actor], world, system)]
+        found = [f for actor in order for f in oracle.judge(self._attempts[actor], situations[actor], world, system)]
+        return [finding for finding in found if not self.lapsed or finding.rule in _WHATEVER_THE_TIME]
 
     def _counts(self, findings: Sequence[Finding]) -> bool:
         return any(not self._executor.suite.waiver_of(self._executor.named(finding)) for finding in findings)

@@ -1,11 +1,13 @@
 """Runs overlapping events a statement at a time."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from time import monotonic
 
+from psycopg.errors import LockNotAvailable
+
 from statefence.steps.attempt import Attempt, Race, Record
-from statefence.steps.drivers.outcome import DEADLOCK, Outcome
+from statefence.steps.drivers.outcome import CONTENTION, DEADLOCK, Outcome
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect
 from statefence.steps.executor import Executor
@@ -78,10 +80,19 @@ class Scheduler:
             if len(busiest.statements) > MANY_TURNS and monotonic() > deadline:
                 self._give_up(busiest, f"It was still going after {len(busiest.statements):,} statements")
             elif ready:
+                if self._step.time == len(self._race.choices):
+                    self._pass_time()
                 self._turn(self._turns.choose(ready))
             else:
                 self._wait_for_any(live)
             self._wake_the_waiting()
+
+    def _pass_time(self) -> None:
+        if not self._timeline.lapsed:
+            with suppress(LockNotAvailable):
+                self._executor.lapse(waits=False)
+                self._timeline.lapsed = True
+                self._race.lines.append((self._race.choices[-1][0] if self._race.choices else 0, "[time passes]"))
 
     def _turn(self, runner: Runner) -> None:
         self._owners.running = runner
@@ -97,6 +108,7 @@ class Scheduler:
         fault, self._owners.running = self._step.fault, runner
         strikes = fault.kind if fault and (fault.actor, fault.at) == (runner.number, len(runner.statements)) else None
         runner.statements.append(pending.kind)
+        runner.contended &= pending.kind == "commit"
         self._turns.note(pending)
         if strikes:
             runner.override = INTERRUPTED
@@ -116,6 +128,7 @@ class Scheduler:
         """Lets `runner` run until it wants another turn, has ended, or cannot go on, and notes what it did."""
         was_blocked = bool(runner.blockers)
         in_time = self._waits.follow(runner)
+        self._race.stalled.update(each.number for each in self._owners.stalled)
         if was_blocked != bool(runner.blockers):
             self._say(runner, f"[waits for {_names(runner.blockers)}]" if runner.blockers else "[goes on]")
         self._look(runner) if in_time else self._give_up(runner, "")
@@ -123,6 +136,7 @@ class Scheduler:
     def _look(self, runner: Runner) -> None:
         if runner.error and not (runner.override and runner.override.status == "deadlock"):
             self._say(runner, f"[fails with {runner.error}]")
+            runner.contended = runner.error in CONTENTION and len(self._runners) > 1
             if runner.error == DEADLOCK:  # Code that retries would hide it.
                 runner.override = Outcome("deadlock", detail="The server cancelled its statement.")
         if runner.may_have_committed:
@@ -140,6 +154,8 @@ class Scheduler:
             if failed and not runner.override and (self._stage.wounded or struck):
                 self._echoed, outcome = True, INTERRUPTED
             self._owners.release(runner)
+        if outcome.status == "refused" and runner.contended:
+            outcome = replace(outcome, status="conflict")
         runner.attempt.outcome = runner.override or outcome
         self._timeline.finished(runner.number)
 

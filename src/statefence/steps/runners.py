@@ -42,6 +42,8 @@ class Runner(ABC):
         self.statements: list[str] = []
         self.may_have_committed = False
         self.error = ""
+        self.contended = False
+        """Its last statement failed because another actor was in the way."""
 
     @abstractmethod
     def start(self) -> None: ...

@@ -87,6 +87,8 @@ class Overlap(NamedTuple):
     sends: tuple[Send, ...]
     schedule: tuple[int, ...] = ()
     fault: Fault | None = None
+    time: int | None = None
+    """Time passes after so many turns, unless an event has locked a row with a clock."""
 
 
 Interlude = Literal["time", "settle", "recover"]

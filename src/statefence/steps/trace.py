@@ -79,7 +79,8 @@ def dump_step(step: Step) -> dict[str, Any]:
         return {"event": step.event, **names, **({"args": args} if args else {})}
     if isinstance(step, Overlap):
         fault = {"fault": step.fault._asdict()} if step.fault else {}
-        return {"overlap": [dump_step(send) for send in step.sends], "schedule": step.schedule, **fault}
+        lapse = {} if step.time is None else {"time": step.time}
+        return {"overlap": [dump_step(send) for send in step.sends], "schedule": step.schedule, **fault, **lapse}
     return {"let": step}
 
 
@@ -99,13 +100,15 @@ def load_step(data: dict[str, Any]) -> Step:
         return interlude
     if "overlap" not in data:
         return _load_send(data)
-    _only(data, "overlap", "schedule", "fault")
+    _only(data, "overlap", "schedule", "fault", "time")
     sends, fault = tuple(map(_load_send, data["overlap"])), Fault(**data["fault"]) if "fault" in data else None
     if not 1 <= len(sends) <= MAX_ACTORS:
         raise ValueError(f"An overlap has from 1 to {MAX_ACTORS} events.")
     if fault and (fault.kind not in ("cut", "lose") or fault.actor not in range(len(sends)) or fault.at < 0):
         raise ValueError("A fault is 'cut' or 'lose', on one of the overlap's actors, counted from 0.")
-    return Overlap(sends, tuple(map(int, data.get("schedule", ()))), fault)
+    return Overlap(
+        sends, tuple(map(int, data.get("schedule", ()))), fault, int(data["time"]) if "time" in data else None
+    )
 
 
 def _load_send(data: dict[str, Any]) -> Send:

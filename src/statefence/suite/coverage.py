@@ -16,7 +16,7 @@ class Coverage:
     answers: frozenset[tuple[str, str, str, str]] = frozenset()
     """The state; `crash`, `replay` or `retry`; what it did."""
     unfinished: frozenset[tuple[str, str]] = frozenset()
-    """States in which a row was still moving when the progress rule had spent its budget."""
+    """States of rows that were still moving when the progress rule had spent its budget, or that a crash stranded."""
     stops: frozenset[tuple[str, str, str]] = frozenset()
     """The phase, and why it stopped."""
     steps: int = 0

@@ -35,7 +35,7 @@ class Explorer:
         self.discoveries: list[Row] = []
         """Rows that the last event to change anything left as none had been before."""
         self._answers: set[tuple[str, str, str, str]] = set()
-        self._unfinished: set[tuple[str, str]] = set()
+        self.unfinished: set[tuple[str, str]] = set()
         self._known, self._reported = known, set[object]()
         self._findings: list[Finding] = []
         self.effective: list[Step] = []
@@ -107,7 +107,7 @@ class Explorer:
                 self._findings.append(finding)
         if record.answers or record.unfinished:
             self._answers.update(record.answers)
-            self._unfinished |= {(row.lifecycle.name, row.state) for row in record.unfinished}
+            self.unfinished |= {(row.lifecycle.name, row.state) for row in record.unfinished}
 
     def report(self, finding: Finding) -> None:
         if finding.cause not in self._reported:
@@ -128,7 +128,7 @@ class Explorer:
         self.states |= other.states
         self.edges |= other.edges
         self.applied |= other.applied
-        self._unfinished |= other._unfinished
+        self.unfinished |= other.unfinished
         self._findings, other._findings = self._findings + other._findings, []
 
     def results(self, phase: str = "", stop: str = "") -> Iterator[Result]:
@@ -145,7 +145,7 @@ class Explorer:
             edges=frozenset(self.edges),
             applied=frozenset(self.applied),
             answers=frozenset(self._answers),
-            unfinished=frozenset(self._unfinished),
+            unfinished=frozenset(self.unfinished),
             stops=frozenset((name, phase, "an event hung" if self.hung else stop) for name in self.cast.focus if stop),
         )
         self._clock, self._counted = perf_counter(), (self.steps, self.schedules)

@@ -60,3 +60,9 @@ def _suffer(explorer: Explorer, start: Start, send: Send, fault: Fault) -> None:
             return
         if not left_something:
             return
+    # The progress rule exempts a row that no driver could take on, but its owners should hear that a crash leaves one.
+    attempt = record.attempts[0]
+    halfway = (move for move in attempt.own if move.edges and move.after not in attempt.action.targets)
+    explorer.unfinished |= {
+        (m.row.lifecycle.name, m.after) for m in halfway if m.row.is_open and m.row.state == m.after
+    }

@@ -1,7 +1,7 @@
 """The `race` phase: faults, then pairs of events in the most telling orders first, then drawn triples."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from heapq import heapify, heappop, heappush
@@ -18,6 +18,7 @@ from statefence.walk import draws
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.faults import faults
+from statefence.walk.lapses import lapses
 from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair
 from statefence.walk.staging import brinks, make_twins
 from statefence.walk.start import Start
@@ -46,6 +47,7 @@ class Races:
         self._raced: list[Pair] = []
         self._endings: set[object] = set()
         self._spent = 0.0
+        self._stalled = self._interleaved = False
 
     def run(self) -> Iterator[Result]:
         make_twins(self._explorer, self._lifecycle)
@@ -58,12 +60,40 @@ class Races:
                 pairs += self._matchmaker.pairs(way)
         for way in brinks(explorer, self._by_value()):
             with suppress(Unrunnable):
-                alike = (pair for pair in self._matchmaker.pairs(way) if pair.rival.event == pair.sends[0].event)
-                pairs += [replace(pair, at_the_limit=True) for pair in islice(alike, RIVALS_AT_A_LIMIT)]
+                pairs += self._at_the_limit(way)
+        self._outlast(ways)
         complete = yield from self._enumerate(pairs)
         self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
         stop = "every order was tried" if complete else "its budget of schedules was spent"
+        if self._stalled and not self._interleaved:
+            stop = "the code ran its events one after another; give it more threads or connections to race them"
         yield from explorer.results("race", stop)
+
+    def _at_the_limit(self, way: Way) -> list[Pair]:
+        """The event meets its like, and each other event that the same limit may hold for."""
+        actions, watched = self._explorer.executor.system.actions, self._explorer.executor.watch.invariants
+        alike, others = [], dict[str, Pair]()
+        # A rival on the same row would only lose to the event, so those on other rows go first.
+        for pair in sorted(self._matchmaker.pairs(way), key=lambda pair: pair.rival.row == pair.sends[0].row):
+            rival, wrote = actions[pair.rival.event], pair.first.attempt.wrote
+            tables = [rival.lifecycle.table.oid] if rival.lifecycle else []
+            if rival is pair.first.attempt.action:
+                alike.append(pair)
+            elif not rival.reads.isdisjoint(wrote) or any(
+                w.reads.any_of(wrote) and w.reads.any_of(tables) for w in watched
+            ):
+                others.setdefault(rival.name, pair)
+        chosen = alike[:RIVALS_AT_A_LIMIT] + [*others.values()][:RIVALS_AT_A_LIMIT]
+        return [replace(pair, at_the_limit=True) for pair in chosen]
+
+    def _outlast(self, ways: Sequence[Way]) -> None:
+        """Lets time pass in the middle of each way through an event's code."""
+        paths = set()
+        for way in ways if self._explorer.executor.clock.columns else ():
+            with suppress(Unrunnable):
+                if (staged := self._matchmaker.stage(way)) and staged[1].path not in paths:
+                    paths.add(staged[1].path)
+                    self._pause(staged[0], lapses(self._explorer, *staged))
 
     def _ways(self) -> list[Way]:
         """One for each plain kind of situation, and then as many finer ones as the budget can use."""
@@ -137,7 +167,7 @@ class Races:
             self._met.update([*pair.likenesses, *pair.doubled])
             self._raced.append(pair)
             return all(self._race(pair.start, overlap) for overlap in _before_commits(pair)) and (
-                not new or self._overtake(pair)
+                not new or self._pause(pair.start, overtakings(self._explorer, pair))
             )
         for branch in islice(iter(lambda: pair.schedules.take(depth), None), MAX_PER_VISIT):
             if (race := self._race(pair.start, Overlap(pair.sends, branch.schedule))) is None:
@@ -145,10 +175,11 @@ class Races:
             pair.schedules.ran(branch, race)
         return not pair.schedules.exhausted
 
-    def _overtake(self, pair: Pair) -> bool:
-        for overlaps in overtakings(self._explorer, pair):
+    def _pause(self, start: Start, series: Iterable[list[Overlap]]) -> bool:
+        """In each series one event pauses ever later. Says whether no rule was broken."""
+        for overlaps in series:
             for overlap in overlaps:
-                if (race := self._race(pair.start, overlap)) is None:
+                if self._explorer.hung or (race := self._race(start, overlap)) is None:
                     return False
                 if race.blocked:  # The slow event has taken its lock, and holds it from here on.
                     break
@@ -180,6 +211,10 @@ class Races:
         record = explorer.do(overlap, learn=False)
         if record.findings or not isinstance(race := record.entries[0], Race):
             return None
+        self._stalled |= bool(race.stalled)
+        self._interleaved |= race.interleaved and not (race.stalled or any(a.action.event.sql for a in race.attempts))
+        if overlap.time is not None:
+            return race
         # Progress is judged once for each way that a race can come out.
         ending = frozenset((a.action.name, *map(str, a.effect.moves.values())) for a in race.attempts if a.wrote)
         if race.interleaved and sum(bool(a.wrote) for a in race.attempts) > 1:

@@ -115,7 +115,7 @@ class Shrinker:
         overlaps = [record.step for record in history if isinstance(record.step, Overlap)]
         sent = [send for record in history for send in sends(record.step)]
         return (
-            sum(len(overlap.sends) + bool(overlap.fault) for overlap in overlaps),
+            sum(len(overlap.sends) + bool(overlap.fault) + (overlap.time is not None) for overlap in overlaps),
             len(history),
             sum(
                 len(overlap.schedule) + sum(map(ne, overlap.schedule, overlap.schedule[1:])) * 100
@@ -136,13 +136,15 @@ def _mapped(step: Step, change: Callable[[Send], Send]) -> Step:
 
 
 def _simpler(overlap: Overlap) -> Iterator[Sequence[Step]]:
-    """One after another; without the fault; with fewer actors; with fewer switches."""
+    """One after another; without the fault or the time; with fewer actors; with fewer switches."""
     yield from permutations(overlap.sends) if len(overlap.sends) <= 3 else ()
     if overlap.fault:
         yield [overlap._replace(fault=None)]
+    if overlap.time is not None:
+        yield [overlap._replace(time=None)]
     for gone in range(len(overlap.sends)) if len(overlap.sends) > 2 and not overlap.fault else ():
         others = overlap.sends[:gone] + overlap.sends[gone + 1 :]
-        rest = Overlap(others, tuple(actor - (actor > gone) for actor in overlap.schedule if actor != gone))
+        rest = overlap._replace(sends=others, schedule=tuple(a - (a > gone) for a in overlap.schedule if a != gone))
         yield [rest]
         yield [overlap.sends[gone], rest]
         yield [rest, overlap.sends[gone]]

@@ -1,8 +1,8 @@
-"""Situations that races need and walks come upon only by chance: two like rows, and the last one that fits a limit."""
+"""Situations that races need and walks come upon only by chance: like rows, a limit's brink, the last children."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Record
@@ -12,8 +12,8 @@ from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.pairs import apart
 
-MOST_REPEATS, MOST_ROWS = 12, 6
-"""The highest limits that are looked for: on how often one event applies, and on how many rows take an edge."""
+HIGHEST_LIMIT = 12
+"""That is looked for: on how often one event applies, or on how many rows take an edge."""
 
 
 def make_twins(explorer: Explorer, lifecycle: str) -> None:
@@ -33,10 +33,10 @@ def make_twins(explorer: Explorer, lifecycle: str) -> None:
 
 
 def brinks(explorer: Explorer, ways: Sequence[Way]) -> Iterator[Way]:
-    """For each of `ways` whose last event stops applying when it is sent again and again, a way to its last success."""
-    for way in ways:
+    """Sends the last event of each of `ways` again and again, and yields ways to where it can apply only once more."""
+    for way, find in product(ways, (_brink, _last_siblings)):
         with suppress(Unrunnable, _Broke):
-            if not explorer.hung and explorer.begin(way.steps) and (brink := _brink(explorer)):
+            if not explorer.hung and explorer.begin(way.steps) and (brink := find(explorer)):
                 yield brink
 
 
@@ -53,7 +53,7 @@ def _brink(explorer: Explorer) -> Way | None:
     made = next((at for at, record in enumerate(before) if used and used[0] in record.born), len(before))
     supply = [record for record in before[made:] if record.step != "time"]
     marks = [len(before)]
-    for _ in range(MOST_ROWS if supply else MOST_REPEATS):
+    for _ in range(HIGHEST_LIMIT + 1):
         names = _supply(explorer, supply)
         marks.append(len(explorer.history))
         if used and not supply:
@@ -71,6 +71,29 @@ def _brink(explorer: Explorer) -> Way | None:
     return Way((*(record.step for record in explorer.history), apart(final, explorer.world.fresh)), None)
 
 
+def _last_siblings(explorer: Explorer) -> Way | None:
+    """The last child to end may have to end its parent, and two at once may each leave that to the other."""
+    *before, last = explorer.history
+    world, send = explorer.world, last.step
+    if not (isinstance(send, Send) and (row := last.attempts[0].row) and not row.is_open):
+        return None
+    above = {*world.referred(row), *world.ancestors(row)}
+    others = (other for other in world.playing(row.lifecycle) if other.is_open)
+    siblings = [other.ref for other in others if above and above == {*world.referred(other), *world.ancestors(other)}]
+    if not 0 < len(siblings) < HIGHEST_LIMIT:
+        return None
+    prepared = [r for r in before if row.ref not in r.born and any(row in a.effect.moves for a in r.attempts)]
+    if not explorer.begin(record.step for record in before):
+        return None
+    finals = [send]
+    for sibling in siblings:
+        names = _supply(explorer, prepared, {row.ref: sibling})
+        finals.append(_under(send, names))
+    for final in finals[:-2]:
+        _again(explorer, final, {})
+    return None if explorer.broken else Way((*(r.step for r in explorer.history), apart(finals[-2], world.fresh)), None)
+
+
 def _could_be_limited(explorer: Explorer, record: Record) -> bool:
     """Only a `when` or an invariant can say that a limit was passed."""
     [attempt] = record.attempts
@@ -84,9 +107,9 @@ def _next_row(explorer: Explorer, action: Action, used: Ref) -> dict[Ref, Ref]:
     return {used: waiting[0]} if waiting else {}
 
 
-def _supply(explorer: Explorer, records: Sequence[Record]) -> dict[Ref, Ref]:
+def _supply(explorer: Explorer, records: Sequence[Record], given: Mapping[Ref, Ref] | None = None) -> dict[Ref, Ref]:
     """Takes the steps of `records` again, and returns the new name of each row and handle that they made."""
-    names: dict[Ref, Ref] = {}
+    names = dict(given or {})
     for record in records:
         if isinstance(record.step, Send):
             names |= zip(record.born, _again(explorer, record.step, names).born, strict=False)
@@ -96,4 +119,8 @@ def _supply(explorer: Explorer, records: Sequence[Record]) -> dict[Ref, Ref]:
 def _again(explorer: Explorer, send: Send, names: dict[Ref, Ref]) -> Record:
     if explorer.broken:
         raise _Broke
-    return explorer.do(renamed(apart(send, explorer.world.fresh), lambda ref: names.get(ref, ref)), learn=False)
+    return explorer.do(_under(apart(send, explorer.world.fresh), names), learn=False)
+
+
+def _under(send: Send, names: Mapping[Ref, Ref]) -> Send:
+    return renamed(send, lambda ref: names.get(ref, ref))

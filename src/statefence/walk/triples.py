@@ -8,6 +8,7 @@ from statefence.steps.options import allowed_sends
 from statefence.steps.step import Overlap, Send
 from statefence.walk.explorer import Explorer
 from statefence.walk.pairs import Pair, Solo
+from statefence.walk.start import Start
 
 
 def overtakings(explorer: Explorer, pair: Pair) -> Iterator[list[Overlap]]:
@@ -15,17 +16,18 @@ def overtakings(explorer: Explorer, pair: Pair) -> Iterator[list[Overlap]]:
     assert pair.second is not None
     solos = (pair.first, pair.second)
     for slow, fast in ((0, 1), (1, 0)):
-        for third in _thirds(explorer, pair, solos[slow], solos[fast]):
+        for third in thirds(explorer, pair.start, solos[slow], solos[fast]):
             whole = (fast,) * len(solos[fast].statements)
             turns = range(1, len(solos[slow].statements))
             yield [Overlap((*pair.sends, third), (*(slow,) * turn, *whole, 2)) for turn in turns]
 
 
-def _thirds(explorer: Explorer, pair: Pair, slow: Solo, fast: Solo) -> list[Send]:
+def thirds(explorer: Explorer, start: Start, slow: Solo, fast: Solo) -> list[Send]:
+    """What is worth sending after `fast`, while `slow` still pauses."""
     actions = [*_deliveries(explorer, slow, fast), *_returns(explorer, slow, fast)]
     if not actions:
         return []
-    pair.start.resume()
+    start.resume()
     if explorer.do(fast.attempt.send, learn=False).findings:
         return []
     row = slow.attempt.row

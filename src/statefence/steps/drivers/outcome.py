@@ -9,11 +9,13 @@ from typing import Any, Literal
 from statefence.suite.errors import Place, SuiteError
 
 DEADLOCK, SERIALIZATION_FAILURE, UNIQUE_VIOLATION = "40P01", "40001", "23505"
+CONTENTION = (SERIALIZATION_FAILURE, "55P03")
+"""The second is a lock that was not available."""
 _DISCONNECTED = ("OperationalError", "InterfaceError", "ConnectionError", "PendingRollbackError")
 _SQLSTATE = re.compile(r"[0-9A-Z]{5}|[0-9][0-9A-Z]")
 
 Status = Literal["ok", "refused", "conflict", "error", "deadlock", "hung", "fault"]
-"""`conflict` is a serialization failure, and `fault` the result of one that we injected."""
+"""`conflict` is a refusal that another event caused, and `fault` the result of one that we injected."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,104 @@
+"""What code does after a fault or a conflict: second effects are found, and honest refusals are not."""
+
+import pytest
+
+from statefence.steps.step import Fault, Overlap, Ref, Send
+from statefence.suite.coverage import Coverage
+from tests.races.tickets import ISSUE, TAKE, rules, suite_files
+
+RECEIPTS = "create table receipt (id serial primary key, ticket int, line int, at timestamptz default now());"
+PAYS = """
+import psycopg
+
+def take(dsn, id):
+    for tries_left in range({tries})[::-1]:
+        try:
+            with psycopg.connect(dsn, autocommit=True) as conn:
+                if conn.execute("select from ticket where id = %s and state = 'open'", [id]).rowcount:
+                    {receipt}
+                    conn.execute("update ticket set state = 'taken' where id = %s", [id])
+                return
+        except psycopg.OperationalError:
+            if not tries_left:
+                raise
+"""
+INSERT = 'conn.execute("insert into receipt (ticket, line) select %s, {}", [id])'
+WAYS = {
+    "always": (INSERT.format(1), {"race/repeat-wrote"}),
+    "unless it is there": (INSERT.format("1 where not exists (select from receipt)"), set()),
+    "the next line": (INSERT.format("count(*) from receipt"), set()),
+    "after clearing up": ('conn.execute("delete from receipt"); ' + INSERT.format(1), set()),
+}
+REFUSES = """
+import psycopg
+
+def take(conn, id):
+    try:
+        with conn.transaction():
+            conn.execute("set transaction isolation level {level}")
+            if not conn.execute("select from ticket where id = %s and state = 'open' {lock}", [id]).rowcount:
+                return False
+            conn.execute("update ticket set state = 'taken' where id = %s", [id])
+    except psycopg.OperationalError:
+        return False
+"""
+TOUCH = Send("ticket.touch", Ref("ticket", 1))
+
+
+def touched(files):
+    files["specs/ticket.toml"] += 'events.touch = { from = "open", sql = "update ticket set id = id where id = :id" }\n'
+    return files
+
+
+@pytest.mark.parametrize("tries", [1, 2], ids=["the client retries", "the code retries"])
+@pytest.mark.parametrize(("receipt", "expected"), WAYS.values(), ids=WAYS)
+def test_an_idempotent_event_inserts_each_row_once(bench, tries, receipt, expected):
+    code, take = PAYS.format(tries=tries, receipt=receipt), 'idempotent = true, call = "desk:take"'
+    lost = Fault("lose", 0, 4 if "delete" in receipt else 2)
+    record = bench(code=code, take=take, schema=RECEIPTS).play(ISSUE, Overlap((TAKE,), fault=lost), TAKE)
+    assert rules(record.findings) == expected
+
+
+@pytest.mark.parametrize(
+    ("level", "lock", "schedule", "expected"),
+    [
+        ("serializable", "", (0, 1, 1), set()),
+        ("read committed", "for update nowait", (1, 0), set()),
+        ("read committed", "for update skip locked", (1, 0), {"race/not-applied"}),
+    ],
+)
+def test_a_refusal_is_excused_by_an_error_that_the_other_event_caused(bench, level, lock, schedule, expected):
+    opened = bench(touched(suite_files(REFUSES.format(level=level, lock=lock))))
+    record = opened.play(ISSUE, Overlap((TAKE, TOUCH), schedule))
+    assert record.attempts[0].outcome.status != "ok"
+    assert rules(record.findings) == expected
+
+
+@pytest.mark.parametrize(("guard", "said"), [("threading.Lock()", True), ("contextlib.nullcontext()", False)])
+def test_the_report_says_when_the_code_let_nothing_overlap(bench, guard, said):
+    code = f"""
+import contextlib, threading
+guard = {guard}
+def take(conn, id):
+    with guard:
+        return conn.execute("update ticket set state = 'taken' where id = %s and state = 'open'", [id]).rowcount == 1
+"""
+    coverage = sum((each for each in bench(code=code).results() if isinstance(each, Coverage)), Coverage())
+    assert any("one after another" in why for *_, why in coverage.stops) is said
+
+
+@pytest.mark.parametrize(("transaction", "listed"), [("contextlib.nullcontext()", True), ("conn.transaction()", False)])
+def test_a_state_in_which_a_crash_strands_a_row_is_listed(cli, write_suite, transaction, listed):
+    files = suite_files(f"""
+import contextlib
+def take(conn, id):
+    with {transaction}:
+        if not conn.execute("update ticket set state = 'half' where id = %s and state = 'open'", [id]).rowcount:
+            return False
+        conn.execute("update ticket set state = 'taken' where id = %s", [id])
+""")
+    spec = files["specs/ticket.toml"].replace('["open", "taken"', '["open", "half", "taken"')
+    inner = 'events.start = { from = "open", to = "half" }\nevents.end = { from = "half", to = "taken" }\n'
+    ran = cli("check", "--suite", write_suite(files | {"specs/ticket.toml": spec + inner}), "--only", "race")
+    assert ran.code == 0, ran.out
+    assert ("a crash leaves rows there" in " ".join(ran.out.split())) is listed
