@@ -4,9 +4,11 @@ import pytest
 
 from statefence.steps.step import Fault, Overlap, Ref, Send
 from statefence.suite.coverage import Coverage
-from tests.races.tickets import ISSUE, TAKE, rules, suite_files
+from tests.races.tickets import ISSUE, TAKE, lines, rules, suite_files
 
-RECEIPTS = "create table receipt (id serial primary key, ticket int, line int, at timestamptz default now());"
+RECEIPTS = (
+    "create table receipt (id serial primary key, ticket int, line int, due timestamptz, at timestamptz default now());"
+)
 PAYS = """
 import psycopg
 
@@ -27,6 +29,11 @@ WAYS = {
     "always": (INSERT.format(1), {"race/repeat-wrote"}),
     "unless it is there": (INSERT.format("1 where not exists (select from receipt)"), set()),
     "the next line": (INSERT.format("count(*) from receipt"), set()),
+    "for another day": (
+        INSERT.replace("line", "due").format("now() + count(*) * interval '1 day' from receipt"),
+        set(),
+    ),
+    "with the time of sending": (INSERT.replace("line", "due").format("now()"), {"race/repeat-wrote"}),
     "after clearing up": ('conn.execute("delete from receipt"); ' + INSERT.format(1), set()),
 }
 REFUSES = """
@@ -40,6 +47,7 @@ def take(conn, id):
                 return False
             conn.execute("update ticket set state = 'taken' where id = %s", [id])
     except psycopg.OperationalError:
+        conn.execute("select count(*) from counter")
         return False
 """
 TOUCH = Send("ticket.touch", Ref("ticket", 1))
@@ -57,6 +65,49 @@ def test_an_idempotent_event_inserts_each_row_once(bench, tries, receipt, expect
     lost = Fault("lose", 0, 4 if "delete" in receipt else 2)
     record = bench(code=code, take=take, schema=RECEIPTS).play(ISSUE, Overlap((TAKE,), fault=lost), TAKE)
     assert rules(record.findings) == expected
+
+
+def test_a_retry_may_finish_the_work_later_and_leave_a_like_audit_row(bench):
+    audit = """
+    create table audit (op text); alter table ticket add printed bool;
+    create function note() returns trigger language plpgsql
+    as 'begin insert into audit values (tg_op); return new; end';
+    create trigger note after update on ticket for each row execute function note();"""
+    code = PAYS.format(tries=1, receipt='conn.execute("update ticket set printed = true where printed is null")')
+    opened = bench(code=code, take='idempotent = true, call = "desk:take"', schema=audit)
+    record = opened.play(ISSUE, Overlap((TAKE,), fault=Fault("lose", 0, 2)), "settle", TAKE)
+    assert (record.attempts[0].applied, record.findings) == (True, [])
+
+
+LAPSED = """
+def take(conn, id):
+    if not (row := conn.execute("select until from ticket where state = 'open' and until > now()").fetchone()):
+        return False
+    return conn.execute("update ticket set state = 'taken' where state = 'open' and until = %s", row).rowcount == 1 {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "rival", "expected"),
+    [("", "void", set()), ("or True", "void", {"race/not-applied"}), ("", "renew", set())],
+    ids=["sound", "the count is ignored", "a coarse time comes back"],
+)
+def test_time_passes_while_an_event_is_paused(bench, ending, rival, expected):
+    files = suite_files(
+        LAPSED.format(ending),
+        take='holds = "hold", when = "until > now()", call = "desk:take"',
+        schema="alter table ticket add until timestamptz default current_date + 9",
+    )
+    files["specs/ticket.toml"] += (
+        'clock = "until"\nevents.renew = { from = "open", grants = "hold", '
+        'sql = "update ticket set until = current_date + 9, id = id where id = :id" }\n'
+    )
+    renew, held = TAKE._replace(event="ticket.renew"), TAKE._replace(handle=Ref("hold", 1))
+    overlap = Overlap((held, TAKE._replace(event=f"ticket.{rival}")), (0, 1, 1), time=1)
+    record = bench(files).play(ISSUE, renew, overlap)
+    assert "0 [time passes]" in lines(record)
+    assert rules(record.findings) - {"race/not-refused"} <= expected
+    assert bool(record.findings) is bool(expected)
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,16 @@ class Effect:
         self.moves[move.row] = move
 
 
+def changed_columns(changes: Iterable[Change]) -> set[tuple[int, str]]:
+    """Each with its table."""
+    return {
+        (change.table, column)
+        for change in changes
+        for column, value in (change.new or change.old or [{}])[0].items()
+        if not (change.old and change.new and change.old[0][column] == value)
+    }
+
+
 def transactions(changes: Sequence[Change]) -> list[list[Change]]:
     """`changes` by transaction, in the order in which those made their last change."""
     if changes[0].transaction == changes[-1].transaction and len(changes) < 3:

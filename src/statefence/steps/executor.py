@@ -16,11 +16,12 @@ from statefence.postgres.database import Database
 from statefence.postgres.reset import START, Reset, Snapshot
 from statefence.steps import handles, oracle
 from statefence.steps.attempt import Attempt, Record, Situation
+from statefence.steps.doubles import doubled
 from statefence.steps.drivers.outcome import UNIQUE_VIOLATION
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect, absorb, restate
 from statefence.steps.lifecycle import Lifecycle
-from statefence.steps.repeats import Repeats, doubled, finishes
+from statefence.steps.repeats import Repeats, finishes
 from statefence.steps.stage import Stage
 from statefence.steps.step import Fresh, Send, Unrunnable
 from statefence.steps.system import System
@@ -218,10 +219,11 @@ class Executor:
             # Only an idempotent event promises to take a value twice that was meant to be new.
             attempt.outcome = replace(attempt.outcome, status="conflict")
         handles.find_own_rows(attempt, self.world)
-        if attempt.situation.repeat and attempt.wrote and self.previous and finishes(attempt, self.previous):
-            attempt.situation = attempt.situation._replace(repeat=False)
         if attempt.wrote and attempt.action.idempotent:
-            attempt.doubled = doubled(attempt, self.previous, self.system.catalog)
+            first = self.repeats.first_try(attempt)
+            attempt.doubled = doubled(attempt, first, self.system.catalog)
+            if first and finishes(attempt, first):
+                attempt.situation = attempt.situation._replace(repeat=False)
         condition = attempt.action.condition
         if condition and condition.of == "new row":
             attempt.situation = attempt.situation._replace(when=self.witness.when(attempt))

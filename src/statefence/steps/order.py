@@ -1,6 +1,6 @@
 """Judges an overlap: the data after each commit, and whether some order of its events satisfies their specs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, permutations
 
@@ -10,14 +10,14 @@ from statefence.postgres.changelog import Change
 from statefence.postgres.rewind import rewound
 from statefence.steps import handles, oracle
 from statefence.steps.attempt import Attempt, Race, Situation, When
-from statefence.steps.effect import transactions
+from statefence.steps.effect import changed_columns, transactions
 from statefence.steps.executor import Executor
 from statefence.steps.world import Row
 from statefence.suite.findings import Finding
 
 BROKE_HERE = "[the rule is broken here]"
 _ORDERED_IN_FULL = 5
-_WHATEVER_THE_TIME = ("walk/stale-handle", "walk/illegal-edge", "walk/hang")
+_WHATEVER_THE_TIME = ("walk/stale-handle", "walk/illegal-edge", "walk/not-refused", "walk/not-applied", "walk/hang")
 """A transaction's clock stands still, so one that sees the columns move may rightly fail any rule that reads them."""
 _MENDS = {
     **dict.fromkeys(
@@ -48,9 +48,20 @@ class Timeline:
         """Whether a statement may have been put down to the wrong actor."""
         self.lapsed = False
         """Whether time has passed in the middle of it."""
+        self._old_times: set[tuple[int, str, object]] = set()
+        self._paused: set[int] = set()
+        self._unreal = False
 
     def started(self, actor: int) -> None:
         self._ended_before[actor] = tuple(self._ended)
+
+    def lapse(self) -> None:
+        """Passes time, unless a row with a clock is locked."""
+        changes = self._executor.lapse(waits=False).changes
+        self.lapsed, self._paused = True, set(self._ended_before)
+        self._old_times = {
+            (c.table, name, c.old[0][name]) for c in changes if c.old for _, name in changed_columns([c])
+        }
 
     def observe(self, running: int, actors: Mapping[int, int], *, expecting: bool) -> None:
         """Judges each new commit. `actors` says whose each backend is; `expecting`, whether one is likely."""
@@ -60,6 +71,13 @@ class Timeline:
             actor = actors.get(transaction[0].backend, running)
             attempt, effect = self._attempts[actor], executor.absorb(transaction)
             attempt.effect.extend(effect)
+            if self.lapsed and actor not in self._paused:
+                # The real clock has not moved, so a time in whole seconds can come back, and fool a sound fence.
+                self._unreal |= any(
+                    c.new and c.table == table and c.new[0][name] == value and (not c.old or c.old[0][name] != value)
+                    for c in transaction
+                    for table, name, value in self._old_times
+                )
             for move in effect.moves.values():
                 self._start.setdefault(move.row, move.before)
                 if move.edges or move.before is None:
@@ -111,7 +129,7 @@ class Timeline:
             found = (
                 f for a in self._attempts for f in (*oracle.errors(a), *oracle.edges(a.effect.moves.values(), None))
             )
-            return observed, situations, [f for f in found if not self.lapsed or f.rule in _WHATEVER_THE_TIME]
+            return observed, situations, self._trusted(found)
         findings = self._broken(observed, situations)
         if findings and len(observed) <= _ORDERED_IN_FULL:
             for order in list(permutations(observed))[1:]:
@@ -191,8 +209,10 @@ class Timeline:
 
     def _broken(self, order: Sequence[int], situations: Mapping[int, Situation]) -> list[Finding]:
         world, system = self._executor.world, self._executor.system
-        found = [f for actor in order for f in oracle.judge(self._attempts[actor], situations[actor], world, system)]
-        return [finding for finding in found if not self.lapsed or finding.rule in _WHATEVER_THE_TIME]
+        return self._trusted(f for n in order for f in oracle.judge(self._attempts[n], situations[n], world, system))
+
+    def _trusted(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [f for f in findings if not self.lapsed or (f.rule in _WHATEVER_THE_TIME and not self._unreal)]
 
     def _counts(self, findings: Sequence[Finding]) -> bool:
         return any(not self._executor.suite.waiver_of(self._executor.named(finding)) for finding in findings)

@@ -90,8 +90,7 @@ class Scheduler:
     def _pass_time(self) -> None:
         if not self._timeline.lapsed:
             with suppress(LockNotAvailable):
-                self._executor.lapse(waits=False)
-                self._timeline.lapsed = True
+                self._timeline.lapse()
                 self._race.lines.append((self._race.choices[-1][0] if self._race.choices else 0, "[time passes]"))
 
     def _turn(self, runner: Runner) -> None:
@@ -108,7 +107,7 @@ class Scheduler:
         fault, self._owners.running = self._step.fault, runner
         strikes = fault.kind if fault and (fault.actor, fault.at) == (runner.number, len(runner.statements)) else None
         runner.statements.append(pending.kind)
-        runner.contended &= pending.kind == "commit"
+        runner.last_sent, runner.thwarted = pending.text, None if runner.thwarted == pending.text else runner.thwarted
         self._turns.note(pending)
         if strikes:
             runner.override = INTERRUPTED
@@ -136,7 +135,8 @@ class Scheduler:
     def _look(self, runner: Runner) -> None:
         if runner.error and not (runner.override and runner.override.status == "deadlock"):
             self._say(runner, f"[fails with {runner.error}]")
-            runner.contended = runner.error in CONTENTION and len(self._runners) > 1
+            if runner.error in CONTENTION and len(self._runners) > 1:
+                runner.thwarted = runner.last_sent
             if runner.error == DEADLOCK:  # Code that retries would hide it.
                 runner.override = Outcome("deadlock", detail="The server cancelled its statement.")
         if runner.may_have_committed:
@@ -154,7 +154,7 @@ class Scheduler:
             if failed and not runner.override and (self._stage.wounded or struck):
                 self._echoed, outcome = True, INTERRUPTED
             self._owners.release(runner)
-        if outcome.status == "refused" and runner.contended:
+        if outcome.status == "refused" and (runner.thwarted or self._timeline.lapsed):
             outcome = replace(outcome, status="conflict")
         runner.attempt.outcome = runner.override or outcome
         self._timeline.finished(runner.number)

@@ -42,8 +42,9 @@ class Runner(ABC):
         self.statements: list[str] = []
         self.may_have_committed = False
         self.error = ""
-        self.contended = False
-        """Its last statement failed because another actor was in the way."""
+        self.last_sent = ""
+        self.thwarted: str | None = None
+        """The statement that failed because another actor was in the way, until it is tried again."""
 
     @abstractmethod
     def start(self) -> None: ...

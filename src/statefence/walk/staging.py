@@ -6,7 +6,7 @@ from itertools import islice, product
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Record
-from statefence.steps.options import allowed_sends
+from statefence.steps.options import allowed_sends, handles_for
 from statefence.steps.step import Ref, Send, Unrunnable, renamed
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
@@ -85,10 +85,14 @@ def _last_siblings(explorer: Explorer) -> Way | None:
     prepared = [r for r in before if row.ref not in r.born and any(row in a.effect.moves for a in r.attempts)]
     if not explorer.begin(record.step for record in before):
         return None
-    finals = [send]
+    action, finals = last.attempts[0].action, [send]
+    # A claim takes whichever siblings it likes, and perhaps several.
     for sibling in siblings:
-        names = _supply(explorer, prepared, {row.ref: sibling})
-        finals.append(_under(send, names))
+        if world.row(sibling).state not in action.sources or (action.holds and not world.row(sibling).handles):
+            _supply(explorer, prepared, {row.ref: sibling})
+    for sibling in siblings:
+        held = handles_for(action, world.row(sibling), world)[-1:] if action.holds else []
+        finals.append(send._replace(row=sibling, handle=held[0].ref if held else None))
     for final in finals[:-2]:
         _again(explorer, final, {})
     return None if explorer.broken else Way((*(r.step for r in explorer.history), apart(finals[-2], world.fresh)), None)
@@ -119,8 +123,4 @@ def _supply(explorer: Explorer, records: Sequence[Record], given: Mapping[Ref, R
 def _again(explorer: Explorer, send: Send, names: dict[Ref, Ref]) -> Record:
     if explorer.broken:
         raise _Broke
-    return explorer.do(_under(apart(send, explorer.world.fresh), names), learn=False)
-
-
-def _under(send: Send, names: Mapping[Ref, Ref]) -> Send:
-    return renamed(send, lambda ref: names.get(ref, ref))
+    return explorer.do(renamed(apart(send, explorer.world.fresh), lambda ref: names.get(ref, ref)), learn=False)
