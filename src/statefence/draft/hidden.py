@@ -7,9 +7,8 @@ from itertools import groupby
 from statefence.draft.render import table_name
 from statefence.draft.usage import Usage
 from statefence.postgres.catalog import Catalog, Column, Connection, Table, literal, quote
-from statefence.postgres.channel import BOOL, JSON_TYPES
-from statefence.postgres.clock import TIME_TYPES
 from statefence.postgres.definitions import literals, mentions
+from statefence.postgres.oids import BOOL, JSON_TYPES, TIME_TYPES
 from statefence.postgres.status_columns import is_stage, movable_columns, words_of
 from statefence.suite import toml
 

@@ -12,7 +12,7 @@ from statefence.live.rules import Rule
 from statefence.live.scan import Rejects
 from statefence.live.view import Guess, View
 from statefence.postgres.catalog import Catalog, Column, Table, quote
-from statefence.postgres.channel import TEXT
+from statefence.postgres.oids import TEXT
 
 
 class Outlook:

@@ -8,9 +8,9 @@ import postgast
 
 from statefence.live.counts import SAMPLE_CHARACTERS, SAMPLE_ROWS, Count
 from statefence.live.rules import OpenChild, Rule
-from statefence.live.scan import INTEGERS
 from statefence.live.view import View
 from statefence.postgres.catalog import Connection, Stored, quote
+from statefence.postgres.oids import INTEGER_TYPES
 from statefence.suite import sql
 from statefence.suite.errors import CannotRun
 from statefence.suite.findings import Table
@@ -61,7 +61,7 @@ def open_children(view: View, rule: OpenChild, parent: Stored, child: Stored) ->
     pairs = []
     for column, key in zip(via, parent.key, strict=True):
         kinds = {child.table.columns[column].base_oid, parent.table.columns[key].base_oid}
-        cast = "" if len(kinds) == 1 or kinds <= set(INTEGERS) else "::text"
+        cast = "" if len(kinds) == 1 or kinds <= set(INTEGER_TYPES) else "::text"
         pairs.append(f"{own}.{quote(column)}{cast} = statefence_parent.{quote(key)}{cast}")
     belongs = " and ".join(pairs)
     must_close = f"({child.in_states(child.spec.terminal)}) is not true"

@@ -11,12 +11,11 @@ from statefence.live.rules import Overdue, RowRule, Rule, among
 from statefence.live.view import View
 from statefence.postgres.catalog import Connection, Stored, Table, literal, quote
 from statefence.postgres.definitions import read_type
+from statefence.postgres.oids import DATE, INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP
 from statefence.suite import findings
 from statefence.suite.sql import expression
 
-INTEGERS = (20, 21, 23)
-_NUMBERS = (*INTEGERS, 700, 701, 1700)
-_NAIVE_TIMES = (1082, 1114)
+_NAIVE_TIMES = (DATE, TIMESTAMP)
 # Each of these few groups keeps its least and greatest key, so samples cost the server no memory however many rows
 # are broken. The planner expects two values of a boolean, and so will not sort.
 _GROUPS = ", ".join(f"hashtid(ctid) & {bit} = 0" for bit in (1, 2, 4, 8))
@@ -107,7 +106,7 @@ class Scan:
     def _comparable(self, stored: Stored) -> tuple[str, dict[str, str]]:
         """The state in the form that compares fastest, and the states that its type can hold."""
         states, column = stored.spec.stored, stored.column
-        if column and column.base_oid in INTEGERS:
+        if column and column.base_oid in INTEGER_TYPES:
             return quote(column.name), {s: v for s, v in states.items() if re.fullmatch(r"0|-?[1-9][0-9]{0,3}", v)}
         if column and (labels := read_type(self._conn, column.type_oid).labels):
             return quote(column.name), {state: value for state, value in states.items() if value in labels}
@@ -115,7 +114,7 @@ class Scan:
 
     def _sample_key(self) -> str:
         names, first = ", ".join(map(quote, self._key)), self._table.columns.get(self._key[0])
-        if len(self._key) == 1 and first and first.base_oid in INTEGERS:
+        if len(self._key) == 1 and first and first.base_oid in INTEGER_TYPES:
             return names
         return f'({names})::text collate "C"'
 
@@ -136,7 +135,7 @@ class Scan:
         text = expression(since).text
         described = self._conn.execute(f"select {text} from {self._source} where false", binary=True).description
         kind = described[0].type_code if described else None
-        if kind in _NUMBERS:
+        if kind in NUMBER_TYPES:
             units = " ".join(f"when {text} > 1e{power + 8} then 1e{power}" for power in (9, 6, 3))
             return f"to_timestamp({text}::float8 / (case {units} else 1 end)::float8)"
         return f"({text}::timestamp at time zone 'UTC')" if kind in _NAIVE_TIMES else text

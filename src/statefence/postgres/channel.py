@@ -14,9 +14,7 @@ from psycopg.pq.abc import PGresult
 
 from statefence.postgres import vigil
 from statefence.postgres.catalog import Connection
-
-UNKNOWN, BOOL, INT8, INT4, TEXT, NUMERIC = 0, 16, 20, 23, 25, 1700
-JSON_TYPES = (114, 3802)
+from statefence.postgres.oids import JSON_TYPES, TEXT, UNKNOWN
 
 _FAILED = frozenset({pq.ExecStatus.FATAL_ERROR.value, pq.ExecStatus.PIPELINE_ABORTED.value})
 _SYNC, _BAD = pq.ExecStatus.PIPELINE_SYNC.value, pq.ConnStatus.BAD.value

@@ -12,6 +12,7 @@ from statefence.postgres.bypass import Bypass
 from statefence.postgres.catalog import Catalog, Column, Table, quote
 from statefence.postgres.changelog import KEPT, Change, kept
 from statefence.postgres.channel import Channel, Query, Request
+from statefence.postgres.oids import DATE, FLOAT8, INT4, INT8, NUMERIC, TIME_TYPES
 from statefence.suite.errors import CannotRun, SuiteError
 from statefence.suite.spec import Spec
 
@@ -20,9 +21,7 @@ MARGIN_DAYS = 400
 NEVER_DAYS = 36500
 """A value further off than this stands for "never", and does not set the distance."""
 
-DATE = 1082
-TIME_TYPES = (DATE, 1114, 1184)
-_EPOCH_TYPES = (20, 23, 701, 1700)
+_EPOCH_TYPES = (INT4, INT8, FLOAT8, NUMERIC)
 _EPOCH_UNITS = ((10**17, 10**9), (10**14, 10**6), (10**11, 10**3), (0, 1))
 """A number above the first of a pair counts that many ticks a second."""
 _NO_WAIT: Request = (Query("select set_config('lock_timeout', '2ms', true)"), None)

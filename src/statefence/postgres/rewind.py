@@ -9,6 +9,7 @@ from statefence.postgres.bypass import Bypass
 from statefence.postgres.catalog import Catalog, Table, quote
 from statefence.postgres.changelog import Change
 from statefence.postgres.channel import BEGIN, ROLLBACK, Channel, Query, Request
+from statefence.postgres.oids import JSON
 
 
 @contextmanager
@@ -47,4 +48,4 @@ def _query(table: Table, columns: tuple[str, ...], *, restores: bool, removes: b
         text = f"update {table.sql} set ({names}) = (select {names} from {old}) where {row}"
     else:
         text = f"delete from {table.sql} where {row}"
-    return Query(text, [114, 114])
+    return Query(text, [JSON, JSON])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from statefence.postgres.catalog import Connection, quote
-from statefence.postgres.channel import INT4, UNKNOWN
+from statefence.postgres.oids import INT4, UNKNOWN
 from statefence.steps.drivers.call import CallDriver
 from statefence.steps.drivers.http import HttpDriver
 from statefence.steps.drivers.outcome import Refusals

@@ -8,7 +8,7 @@ from typing import Any
 
 from statefence.postgres.catalog import Catalog, Column, Table
 from statefence.postgres.changelog import Change
-from statefence.postgres.clock import TIME_TYPES
+from statefence.postgres.oids import TIME_TYPES
 from statefence.steps.attempt import Attempt
 from statefence.steps.effect import changed_columns, transactions
 

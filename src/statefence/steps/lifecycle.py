@@ -12,16 +12,16 @@ from psycopg.pq import Format
 
 from statefence.postgres.catalog import Connection, Stored, quote
 from statefence.postgres.changelog import Image
-from statefence.postgres.channel import BOOL, JSON_TYPES
+from statefence.postgres.oids import BOOL, INTEGER_TYPES, JSON_TYPES, TEXT, TIMESTAMP, TIMESTAMPTZ, VARCHAR
 from statefence.suite import sql
 from statefence.suite.spec import Child
 
 Key = tuple[Any, ...]
 
 _READERS: dict[int, Callable[[str], Any]] = {
-    **dict.fromkeys((20, 21, 23), int),
-    **dict.fromkeys((25, 1043), str),
-    **dict.fromkeys((1114, 1184), datetime.fromisoformat),
+    **dict.fromkeys(INTEGER_TYPES, int),
+    **dict.fromkeys((TEXT, VARCHAR), str),
+    **dict.fromkeys((TIMESTAMP, TIMESTAMPTZ), datetime.fromisoformat),
     BOOL: lambda text: text in ("True", "true", "t"),
 }
 

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Container, Iterable
 
-from statefence.postgres.channel import INT4, Channel, Query
+from statefence.postgres.channel import Channel, Query
 from statefence.postgres.database import Database
+from statefence.postgres.oids import INT4
 
 STATEMENT_SHOWN = 200
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TypeVar
 
-from statefence.postgres.clock import TIME_TYPES
+from statefence.postgres.oids import TIME_TYPES
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt, Record
 from statefence.steps.effect import Move

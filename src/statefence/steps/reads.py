@@ -8,7 +8,7 @@ from postgast import pg_query_pb2 as nodes
 
 from statefence.postgres.catalog import Catalog, Connection, Table, quote
 from statefence.postgres.changelog import Change
-from statefence.postgres.channel import JSON_TYPES
+from statefence.postgres.oids import JSON_TYPES
 from statefence.suite import sql
 
 _HIDING = """

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
-from statefence.postgres.channel import BOOL
+from statefence.postgres.oids import BOOL
 from statefence.steps.attempt import Attempt
 from statefence.steps.effect import Move
 from statefence.steps.lifecycle import Lifecycle

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from heapq import heapify, heappop, heappush
 from itertools import islice
 from math import log2
@@ -20,13 +19,12 @@ from statefence.walk.explorer import Explorer
 from statefence.walk.faults import faults
 from statefence.walk.lapses import lapses
 from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair
-from statefence.walk.staging import brinks, make_twins
+from statefence.walk.staging import at_the_limit, brinks, make_twins
 from statefence.walk.start import Start
 from statefence.walk.triples import overtakings
 
 DRAWN_SHARE = 0.08
 MAX_PER_VISIT = 60
-RIVALS_AT_A_LIMIT = 5
 PER_DEPTH = 1.5
 """Work is ranked by a pair's distance, plus how much like an earlier one it is, plus this for each deeper look."""
 TRIES_FOR_A_RIVAL = 3
@@ -60,7 +58,7 @@ class Races:
                 pairs += self._matchmaker.pairs(way)
         for way in brinks(explorer, self._by_value()):
             with suppress(Unrunnable):
-                pairs += self._at_the_limit(way)
+                pairs += at_the_limit(explorer, self._matchmaker.pairs(way))
         self._outlast(ways)
         complete = yield from self._enumerate(pairs)
         self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
@@ -68,23 +66,6 @@ class Races:
         if self._stalled and not self._interleaved:
             stop = "the code ran its events one after another; give it more threads or connections to race them"
         yield from explorer.results("race", stop)
-
-    def _at_the_limit(self, way: Way) -> list[Pair]:
-        """The event meets its like, and each other event that the same limit may hold for."""
-        actions, watched = self._explorer.executor.system.actions, self._explorer.executor.watch.invariants
-        alike, others = [], dict[str, Pair]()
-        # A rival on the same row would only lose to the event, so those on other rows go first.
-        for pair in sorted(self._matchmaker.pairs(way), key=lambda pair: pair.rival.row == pair.sends[0].row):
-            rival, wrote = actions[pair.rival.event], pair.first.attempt.wrote
-            tables = [rival.lifecycle.table.oid] if rival.lifecycle else []
-            if rival is pair.first.attempt.action:
-                alike.append(pair)
-            elif not rival.reads.isdisjoint(wrote) or any(
-                w.reads.any_of(wrote) and w.reads.any_of(tables) for w in watched
-            ):
-                others.setdefault(rival.name, pair)
-        chosen = alike[:RIVALS_AT_A_LIMIT] + [*others.values()][:RIVALS_AT_A_LIMIT]
-        return [replace(pair, at_the_limit=True) for pair in chosen]
 
     def _outlast(self, ways: Sequence[Way]) -> None:
         """Lets time pass in the middle of each way through an event's code."""

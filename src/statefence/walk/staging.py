@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, product
 
 from statefence.steps.action import Action
@@ -10,8 +11,9 @@ from statefence.steps.options import allowed_sends, handles_for
 from statefence.steps.step import Ref, Send, Unrunnable, renamed
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import apart
+from statefence.walk.pairs import Pair, apart
 
+MOST_RIVALS = 5
 HIGHEST_LIMIT = 12
 """That is looked for: on how often one event applies, or on how many rows take an edge."""
 
@@ -38,6 +40,21 @@ def brinks(explorer: Explorer, ways: Sequence[Way]) -> Iterator[Way]:
         with suppress(Unrunnable, _Broke):
             if not explorer.hung and explorer.begin(way.steps) and (brink := find(explorer)):
                 yield brink
+
+
+def at_the_limit(explorer: Explorer, pairs: Sequence[Pair]) -> list[Pair]:
+    """Of the pairs at a brink, those where the event meets its like, or another that the same limit may hold for."""
+    actions, rules = explorer.executor.system.actions, [each.reads for each in explorer.executor.watch.invariants]
+    alike, others = [], dict[str, Pair]()
+    # A rival on the same row would only lose to the event, so those on other rows go first.
+    for pair in sorted(pairs, key=lambda pair: pair.rival.row == pair.sends[0].row):
+        rival, wrote = actions[pair.rival.event], pair.first.attempt.wrote
+        tables = [rival.lifecycle.table.oid] if rival.lifecycle else []
+        if rival is pair.first.attempt.action:
+            alike.append(pair)
+        elif not rival.reads.isdisjoint(wrote) or any(rule.any_of(wrote) and rule.any_of(tables) for rule in rules):
+            others.setdefault(rival.name, pair)
+    return [replace(pair, at_the_limit=True) for pair in alike[:MOST_RIVALS] + [*others.values()][:MOST_RIVALS]]
 
 
 class _Broke(Exception):

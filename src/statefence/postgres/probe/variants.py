@@ -5,17 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from psycopg import postgres
-
 from statefence.postgres.candidates import neighbours
 from statefence.postgres.definitions import literals
+from statefence.postgres.oids import INTEGER_TYPES
 from statefence.postgres.probe.rows import RowBuilder
 from statefence.postgres.probe.solver import Row
 
 MAX_COUNTERS = 8
 MAX_COMPARED = 6
 
-_INTEGERS = {postgres.types[name].oid for name in ("int2", "int4", "int8")}
 _COMPARED = r"""(?ix) (?<!\w) "?{}"? (?:\)::\w+)? \s*
     (?:[<>=!]+|(?:not\s)?in\b|is\s(?:not\s)?distinct\sfrom)\s*(\([^()]*\)|'[^']*'|\d+)"""
 
@@ -42,7 +40,7 @@ def side_changes(builder: RowBuilder, watched: Sequence[str], source: str) -> li
     """Variants over the columns that the triggers' `source` names. The first changes nothing."""
     table, pools = builder.part.leaf, builder.pools
     keys = {name for key in table.foreign_keys for name in key.columns}
-    whole = [name for name in watched if table.columns[name].base_oid in _INTEGERS and name not in keys]
+    whole = [name for name in watched if table.columns[name].base_oid in INTEGER_TYPES and name not in keys]
     counters = [names for size in (1, 2) for names in combinations(whole[:MAX_COUNTERS], size)]
     variants = [Variant(names) for names in [*counters, *([tuple(whole)] if len(whole) > 2 else [])]]
     filled: dict[str, str | None] = {}

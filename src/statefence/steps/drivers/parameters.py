@@ -9,7 +9,8 @@ from typing import Any
 import psycopg
 
 from statefence.postgres.catalog import Connection
-from statefence.postgres.channel import BOOL, INT4, INT8, NUMERIC, UNKNOWN, Channel, Query, Request, describe
+from statefence.postgres.channel import Channel, Query, Request, describe
+from statefence.postgres.oids import BOOL, INT4, INT8, NUMERIC, UNKNOWN
 from statefence.suite.errors import Place, SuiteError, unknown
 from statefence.suite.sql import Statement
 
