@@ -179,7 +179,9 @@ def main():
         print(f"{'code':16} connection {'frontrun':>19} {'statefence':>19} {'whole phase':>19}   share")
         for connection in ("kept", "new"):
             rows = {case: compare(server, plain, connection, case) for case in RIVALS}
-            rows["all"] = [("", sum(row[tool][1] for row in rows.values())) for tool in range(3)]
+            decided = [row for row in rows.values() if "undecided" not in row[0][0]]
+            for name, some in (("all decided", decided), ("all", list(rows.values()))):
+                rows[name] = [("", sum(row[tool][1] for row in some)) for tool in range(3)]
             for case, row in rows.items():
                 cells = " ".join(f"{verdict:>9} {seconds:7.3f} s" for verdict, seconds in row)
                 print(f"{case:16} {connection:10} {cells} {row[1][1] / row[0][1]:7.2f}", flush=True)
