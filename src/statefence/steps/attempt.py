@@ -53,6 +53,10 @@ class Attempt:
     """It is a replay: its fresh values have been sent before."""
     doubled: Collection[int] = ()
     """The tables into which a fault has made it insert a row twice."""
+    lost: Collection[Row] = ()
+    """Rows that it had moved part of the way when an overlapping event took them on, after which it gave them up."""
+    resolved: bool = True
+    """False while it waits for an overlapping event to make a row that it names."""
 
     @property
     def changed(self) -> bool:

@@ -15,6 +15,7 @@ from statefence.postgres.clock import Clock
 from statefence.postgres.database import Database
 from statefence.postgres.reset import START, Reset, Snapshot
 from statefence.steps import handles, oracle
+from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt, Record, Situation
 from statefence.steps.doubles import doubled
 from statefence.steps.drivers.outcome import UNIQUE_VIOLATION
@@ -185,11 +186,14 @@ class Executor:
     def named(self, finding: Finding) -> Finding:
         return replace(finding, rule=finding.rule.replace("walk/", "race/")) if self.raced else finding
 
-    def begin(self, send: Send, *, alone: bool = False) -> Attempt:
-        """Resolves the names in `send`, and looks at what it will find."""
+    def action(self, send: Send) -> Action:
         if (action := self.system.actions.get(send.event)) is None:
             raise Unrunnable(unknown("event with a driver", send.event, self.system.actions))
-        world = self.world
+        return action
+
+    def begin(self, send: Send, *, alone: bool = False) -> Attempt:
+        """Resolves the names in `send`, and looks at what it will find."""
+        action, world = self.action(send), self.world
         row, handle = send.row and world.row(send.row), send.handle and world.handle(send.handle)
         if row and handle and handle.row is not row and handle.row.lifecycle is row.lifecycle:
             # A system that picks rows by chance may grant "lease 1" on another row than it did when the step was made.
@@ -200,11 +204,7 @@ class Executor:
         attempt = Attempt(send, action, row, handle, action.parameters(send, row, handle, world), reuses_fresh=reused)
         stale = handle is not None and not handle.current
         repeat = action.idempotent and self.repeats.include(attempt)
-        when = (
-            True
-            if alone and (action.condition is None or self.witness.asks_on_the_way(action))
-            else self.witness.when(attempt)
-        )
+        when = (alone and self.witness.asks_on_the_way(action)) or self.witness.when(attempt)
         attempt.situation = Situation(row.state if row else None, when, stale, repeat)
         return attempt
 

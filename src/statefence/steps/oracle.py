@@ -131,12 +131,16 @@ def _own_paths(attempt: Attempt, situation: Situation) -> Iterator[Finding]:
             if action.targets:
                 message = f"{action.short} deleted {row}, which should have become {_either(sorted(ends))}."
                 yield finding(attempt, "vanished-row", message, "Keep the row, or name its state in 'gone'.")
-        elif moved and move.after not in ends and attempt.outcome.status != "fault":
+        elif moved and move.after not in ends and attempt.outcome.status != "fault" and not _gave_up(attempt, row):
             message = f"{action.short} left {row} {move.after}, and not {_either(sorted(ends))}."
             yield finding(attempt, "illegal-edge", message, "Write the state that the spec gives, or mend the spec.")
         if not isinstance(situation.when, bool) and row.key not in situation.when:
             message = f"{action.short} took {row}, on which its 'when' did not hold."
             yield finding(attempt, "not-refused", message, "Put the condition in the statement that picks the rows.")
+
+
+def _gave_up(attempt: Attempt, row: Row) -> bool:
+    return row in attempt.lost and not claims_success(attempt)
 
 
 def _other_rows(attempt: Attempt, world: World) -> Iterator[Finding]:
@@ -171,6 +175,8 @@ def _answer(attempt: Attempt, situation: Situation, system: System) -> Iterator[
     name = action.short
     if attempt.wrote and _only_the_handle_forbids(attempt, situation):
         return
+    if attempt.lost and status in ("refused", "conflict"):
+        status = "fault"
     if row is not None and attempt.allowed(situation):
         if status == "refused" and not situation.repeat:
             said = f" ({attempt.outcome.detail})" if attempt.outcome.detail else ""

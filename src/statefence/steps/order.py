@@ -10,15 +10,15 @@ from statefence.postgres.changelog import Change
 from statefence.postgres.rewind import rewound
 from statefence.steps import handles, oracle
 from statefence.steps.attempt import Attempt, Race, Situation, When
-from statefence.steps.effect import changed_columns, transactions
+from statefence.steps.effect import transactions
 from statefence.steps.executor import Executor
+from statefence.steps.halfway import Halfway
+from statefence.steps.lapse import Lapse
 from statefence.steps.world import Row
 from statefence.suite.findings import Finding
 
 BROKE_HERE = "[the rule is broken here]"
 _ORDERED_IN_FULL = 5
-_WHATEVER_THE_TIME = ("walk/stale-handle", "walk/illegal-edge", "walk/not-refused", "walk/not-applied", "walk/hang")
-"""A transaction's clock stands still, so one that sees the columns move may rightly fail any rule that reads them."""
 _MENDS = {
     **dict.fromkeys(
         ("walk/not-refused", "walk/illegal-edge", "walk/stale-handle"),
@@ -46,22 +46,24 @@ class Timeline:
         self._last_commit = (0, 0)
         self.unsure = False
         """Whether a statement may have been put down to the wrong actor."""
-        self.lapsed = False
-        """Whether time has passed in the middle of it."""
-        self._old_times: set[tuple[int, str, object]] = set()
-        self._paused: set[int] = set()
-        self._unreal = False
+        self.lapsed: Lapse | None = None
+        self._halfway = Halfway(race.attempts, executor.system.journals)
 
     def started(self, actor: int) -> None:
         self._ended_before[actor] = tuple(self._ended)
 
+    def join(self, actor: int) -> None:
+        """Takes in an actor that has been waiting for the row that it names."""
+        when = self._attempts[actor].situation.when
+        self._whens = {key: known for key, known in self._whens.items() if key[0] != actor}
+        self._whens[actor, frozenset(self._writers)] = when
+        self._halfway.sees(actor, when, started=False)
+        if row := self._attempts[actor].row:
+            self._start.setdefault(row, row.state)
+
     def lapse(self) -> None:
         """Passes time, unless a row with a clock is locked."""
-        changes = self._executor.lapse(waits=False).changes
-        self.lapsed, self._paused = True, set(self._ended_before)
-        self._old_times = {
-            (c.table, name, c.old[0][name]) for c in changes if c.old for _, name in changed_columns([c])
-        }
+        self.lapsed = Lapse(self._executor.lapse(waits=False).changes, self._ended_before)
 
     def observe(self, running: int, actors: Mapping[int, int], *, expecting: bool) -> None:
         """Judges each new commit. `actors` says whose each backend is; `expecting`, whether one is likely."""
@@ -71,13 +73,9 @@ class Timeline:
             actor = actors.get(transaction[0].backend, running)
             attempt, effect = self._attempts[actor], executor.absorb(transaction)
             attempt.effect.extend(effect)
-            if self.lapsed and actor not in self._paused:
-                # The real clock has not moved, so a time in whole seconds can come back, and fool a sound fence.
-                self._unreal |= any(
-                    c.new and c.table == table and c.new[0][name] == value and (not c.old or c.old[0][name] != value)
-                    for c in transaction
-                    for table, name, value in self._old_times
-                )
+            self._halfway.committed(actor, effect, [n for n in self._ended_before if n not in self._ended])
+            if self.lapsed:
+                self.lapsed.committed(actor, transaction)
             for move in effect.moves.values():
                 self._start.setdefault(move.row, move.before)
                 if move.edges or move.before is None:
@@ -91,9 +89,9 @@ class Timeline:
             self._whens = {key: when for key, when in self._whens.items() if actor not in key[1]}
         written = frozenset(self._writers)
         for number, attempt in enumerate(self._attempts if changes else ()):
-            waiting = number not in written and number not in self._ended
-            if waiting and attempt.action.condition and not _about_new_row(attempt):
-                self._whens[number, written] = executor.witness.when(attempt)
+            if number not in written and number not in self._ended and attempt.resolved and not _about_new_row(attempt):
+                when = self._whens[number, written] = executor.witness.when(attempt)
+                self._halfway.sees(number, True if self.lapsed else when, started=number in self._ended_before)
 
     def finished(self, actor: int) -> None:
         attempt = self._attempts[actor]
@@ -151,6 +149,8 @@ class Timeline:
             attempt, later = attempts[actor], order[position + 1 :]
             if any(other in self._ended_before[actor] or _overtook(attempts[other], attempt) for other in later):
                 return False
+            if attempt.row and states[attempt.row] is None:
+                return False
             for move in attempt.effect.moves.values():
                 if move.edges or move.before is None or (move.changed and move in attempt.own):
                     if move.before != states[move.row] and not self._interleaved(move.row):
@@ -184,7 +184,9 @@ class Timeline:
                 other for other in (*earlier, *[actor] * _about_new_row(attempt)) if other in self._writers
             )
             repeat = repeats.include(attempt)
-            situations[actor] = Situation(state, self._when(actor, writers, strictly=rewind), stale, repeat)
+            situation = Situation(state, self._when(actor, writers, strictly=rewind), stale, repeat)
+            between = self._halfway.situations(actor, situation)
+            situations[actor] = next((each for each in between if not self._judge(actor, each)), situation)
             states |= {move.row: move.after for move in attempt.effect.moves.values() if move.edges or not move.before}
             repeats = repeats.after(attempt) if attempt.wrote else repeats
         return situations
@@ -192,7 +194,8 @@ class Timeline:
     def _when(self, actor: int, writers: frozenset[int], *, strictly: bool) -> When:
         """What was not seen is asked of the data with the other writers' changes taken back."""
         attempt, executor = self._attempts[actor], self._executor
-        if self.lapsed or attempt.action.condition is None or (_about_new_row(attempt) and not attempt.own):
+        unasked = attempt.action.condition is None or not attempt.resolved
+        if self.lapsed or unasked or (_about_new_row(attempt) and not attempt.own):
             return True
         if (actor, writers) not in self._whens:
             undone: list[Change] = [
@@ -208,11 +211,13 @@ class Timeline:
         return self._whens[actor, writers]
 
     def _broken(self, order: Sequence[int], situations: Mapping[int, Situation]) -> list[Finding]:
-        world, system = self._executor.world, self._executor.system
-        return self._trusted(f for n in order for f in oracle.judge(self._attempts[n], situations[n], world, system))
+        return self._trusted(finding for actor in order for finding in self._judge(actor, situations[actor]))
+
+    def _judge(self, actor: int, situation: Situation) -> list[Finding]:
+        return oracle.judge(self._attempts[actor], situation, self._executor.world, self._executor.system)
 
     def _trusted(self, findings: Iterable[Finding]) -> list[Finding]:
-        return [f for f in findings if not self.lapsed or (f.rule in _WHATEVER_THE_TIME and not self._unreal)]
+        return self.lapsed.trusted(findings) if self.lapsed else list(findings)
 
     def _counts(self, findings: Sequence[Finding]) -> bool:
         return any(not self._executor.suite.waiver_of(self._executor.named(finding)) for finding in findings)

@@ -8,6 +8,7 @@ from psycopg.errors import LockNotAvailable
 
 from statefence.steps.attempt import Attempt, Race, Record
 from statefence.steps.drivers.outcome import CONTENTION, DEADLOCK, Outcome
+from statefence.steps.drivers.parameters import Parameters
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect
 from statefence.steps.executor import Executor
@@ -15,7 +16,7 @@ from statefence.steps.locks import Locks
 from statefence.steps.order import Timeline
 from statefence.steps.owners import Owners
 from statefence.steps.runners import INTERRUPTED, Runner, SqlRunner, WireRunner
-from statefence.steps.step import Overlap
+from statefence.steps.step import Overlap, Send
 from statefence.steps.turns import Turns
 from statefence.steps.waits import Waits
 
@@ -30,7 +31,7 @@ class Scheduler:
 
     def run(self) -> None:
         executor, sends = self._executor, self._step.sends
-        attempts = [executor.begin(send) for send in sends]
+        attempts = [self._begin(send) for send in sends]
         for attempt in attempts:
             attempt.reuses_fresh |= bool(attempt.action.fresh_args) and sends.count(attempt.send) > 1
         executor.channel.release()
@@ -44,6 +45,12 @@ class Scheduler:
                 self._play(spare)
         self._record.entries.append(self._race)
         executor.file(self._record, self._timeline.judge())
+
+    def _begin(self, send: Send) -> Attempt:
+        executor = self._executor
+        if executor.world.awaits(send) and not all(map(executor.world.awaits, self._step.sends)):
+            return Attempt(send, executor.action(send), None, None, Parameters(), resolved=False)
+        return executor.begin(send)
 
     def _play(self, attempts: list[Attempt]) -> None:
         stage = self._stage
@@ -75,7 +82,7 @@ class Scheduler:
     def _take_turns(self) -> None:
         deadline = monotonic() + self._waits.timeout
         while live := [runner for runner in self._runners if not runner.outcome]:
-            ready = [runner for runner in live if not runner.started or runner.pending()]
+            ready = [runner for runner in live if (runner.pending() if runner.started else self._can_start(runner))]
             busiest = max(live, key=lambda runner: len(runner.statements))
             if len(busiest.statements) > MANY_TURNS and monotonic() > deadline:
                 self._give_up(busiest, f"It was still going after {len(busiest.statements):,} statements")
@@ -83,9 +90,19 @@ class Scheduler:
                 if self._step.time == len(self._race.choices):
                     self._pass_time()
                 self._turn(self._turns.choose(ready))
+            elif started := [runner for runner in live if runner.started]:
+                self._wait_for_any(started)
             else:
-                self._wait_for_any(live)
+                self._timeline.started(live[0].number)
+                live[0].outcome = INTERRUPTED
+                self._finish(live[0], INTERRUPTED)
             self._wake_the_waiting()
+
+    def _can_start(self, runner: Runner) -> bool:
+        if not (runner.attempt.resolved or self._executor.world.awaits(runner.attempt.send)):
+            runner.attempt = self._race.attempts[runner.number] = self._executor.begin(runner.attempt.send)
+            self._timeline.join(runner.number)
+        return runner.attempt.resolved
 
     def _pass_time(self) -> None:
         if not self._timeline.lapsed:

@@ -58,6 +58,9 @@ def play(player: Player, steps: Iterable[Step], *, thorough: bool = False) -> li
     for number, step in enumerate(steps, 1):
         try:
             history.append(run(step))
+            for attempt in () if history[-1].findings else history[-1].attempts:
+                if not attempt.resolved:
+                    raise Unrunnable(f"{attempt.send.event} names a row that does not exist at this point")
         except Unrunnable as error:
             raise Unrunnable(f"Step {number} cannot be run: {str(error).rstrip('.')}") from None
         if history[-1].findings:

@@ -82,12 +82,12 @@ class SqlRunner(Runner):
     def __init__(self, number: int, attempt: Attempt, driver: SqlDriver, channel: Channel, locks: Locks) -> None:
         super().__init__(number, attempt)
         self.channel, self._driver, self._locks = channel, driver, locks
-        self._dialogue = driver.dialogue(channel, attempt.parameters)
         self._batch: list[Request] | None = None
         self._sent: list[Request] | None = None
         self._losing = False
 
     def start(self) -> None:
+        self._dialogue = self._driver.dialogue(self.channel, self.attempt.parameters)
         self._batch = next(self._dialogue)
 
     def pending(self) -> Pending | None:

@@ -7,7 +7,7 @@ from typing import Any
 from statefence.postgres.changelog import Image
 from statefence.steps.drivers.parameters import Parameters
 from statefence.steps.lifecycle import Key, Lifecycle, Link
-from statefence.steps.step import Ref, Unrunnable
+from statefence.steps.step import Ref, Send, Unrunnable
 
 DELETED = "(deleted)"
 """The state of a deleted row whose spec has no `gone`."""
@@ -138,8 +138,16 @@ class World:
         found = (self.find(other, other.key_in(row.values, columns)) for other, columns in row.lifecycle.references)
         return [other for other in found if other]
 
+    def next_row(self, kind: str) -> Ref:
+        return Ref(kind, len(self._all[kind]) + 1)
+
+    def awaits(self, send: Send) -> Ref | None:
+        """A row that `send` names, and that is yet to be made."""
+        refs = (ref for ref in (send.row, *(value for _, value in send.args)) if type(ref) is Ref)
+        return next((ref for ref in refs if ref.kind in self._all and ref.number > len(self._all[ref.kind])), None)
+
     def add(self, lifecycle: Lifecycle, image: Image) -> Row:
-        ref = Ref(lifecycle.name, len(self._all[lifecycle.name]) + 1)
+        ref = self.next_row(lifecycle.name)
         row = Row(lifecycle, ref, lifecycle.key_of(image), lifecycle.state_of(image), image, image)
         self._enter(row)
         self._by_key[lifecycle, row.key] = row

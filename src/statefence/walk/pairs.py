@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt, Race
@@ -49,6 +49,13 @@ class Solo:
     @property
     def state(self) -> str | None:
         return self.attempt.own[0].before if self.attempt.own else self.attempt.situation.state
+
+    @property
+    def gaps(self) -> list[tuple[int, int]]:
+        """The first two and the last of the commits that it goes on from: the turn after each, and after the next."""
+        ends = [turn for turn, kind in enumerate(self.statements[:-1], 1) if kind in ("commit", "other")]
+        found = list(pairwise([*ends, len(self.statements)]))
+        return found[:2] + found[2:][-1:]
 
     @property
     def end(self) -> str | None:
@@ -97,11 +104,15 @@ class Matchmaker:
             self._starts[steps] = Start.reach(self._explorer, steps)
         if not (isinstance(send, Send) and (start := self._starts[steps])):
             return None
+        solo = self.solo(start, send)
+        start.resume()
+        return (start, solo) if solo else None
+
+    def solo(self, start: Start, send: Send) -> Solo | None:
         if (start, send) not in self._solos:
             start.resume()
             self._solos[start, send] = Solo.run(self._explorer, send)
-        start.resume()
-        return (start, solo) if (solo := self._solos[start, send]) else None
+        return self._solos[start, send]
 
     def pairs(self, way: Way) -> list[Pair]:
         """The last step of `way`, with each event that could come between its statements."""
@@ -112,19 +123,19 @@ class Matchmaker:
         action = explorer.executor.system.actions[send.event]
         candidates = [row for row in world.playing(action.lifecycle) if row.state in action.sources]
         ours = set(_named(send, world)) | ({world.row(way.row)} if way.row and way.row in start.refs else set())
-        rivals: dict[Send, tuple[object, ...]] = {send: (True,)} | {
+        looks: dict[Send, tuple[object, ...]] = {send: (True,)} | {
             apart(rival, max([world.fresh, *(v.number for _, v in send.args if type(v) is Fresh)])): self._look(
                 action, rival, ours, start
             )
             for action in explorer.cast.actions
-            for rival in self._rivals(action)
+            for rival in rivals(action, world)
             if rival != send or action.fresh_args
         }
         taken = frozenset(start.made.get(row) for row in candidates if row in first.rows)
         left = (row for row in candidates if row not in first.rows and action.kind == "picks")
         spare = frozenset((taken, start.made.get(row)) for row in left)
         pairs = []
-        for rival, (shares, *look) in rivals.items():
+        for rival, (shares, *look) in looks.items():
             own = spare if rival == send else frozenset()
             coarse = (first.path, first.end, rival.event, shares, rival == send, own)
             if self._has_a_chance(first, rival):
@@ -135,10 +146,7 @@ class Matchmaker:
     def introduce(self, pair: Pair) -> bool:
         """Runs the rival, and says whether it has an effect before the first event or after it."""
         explorer, first = self._explorer, pair.first
-        if (pair.start, pair.rival) not in self._solos:
-            pair.start.resume()
-            self._solos[pair.start, pair.rival] = Solo.run(explorer, pair.rival)
-        second = self._solos[pair.start, pair.rival]
+        second = self.solo(pair.start, pair.rival)
         if second and not second.attempt.wrote and self._may_enable(first, second.attempt):
             pair.start.resume()
             second = None if explorer.do(first.attempt.send, learn=False).findings else Solo.run(explorer, pair.rival)
@@ -160,19 +168,6 @@ class Matchmaker:
         pair.likenesses = tuple((frozenset(detail), pair.distance, same_request, pair.spare) for detail in details)
         return True
 
-    def _rivals(self, action: Action) -> Iterator[Send]:
-        world = self._world
-        rows = list(world.playing(action.lifecycle))
-        if action.kind == "names":
-            # One that is not allowed yet may be by the time that it runs.
-            for row in (row for row in rows if row.is_open or row.state in action.sources):
-                kept = handles_for(action, row, world)[-1:] if action.holds else [None]
-                for handle in (handle for handle in kept if handle is None or handle.current):
-                    count = VARIANTS if row.state in action.sources else 1
-                    yield from islice(variants(action, row, handle, world), count)
-        elif action.kind != "picks" or rows:
-            yield from islice(allowed_sends(action, None, world), VARIANTS)
-
     def _look(self, action: Action, rival: Send, ours: set[Row], start: Start) -> tuple[bool, object, object]:
         """Whether the rival names one of our rows, the states that it finds, and whether its row was made like ours."""
         rows = _named(rival, self._world) or self._world.playing(action.lifecycle)
@@ -180,11 +175,12 @@ class Matchmaker:
         return not ours.isdisjoint(rows), frozenset(row.state for row in rows), alike
 
     def _has_a_chance(self, first: Solo, rival: Send) -> bool:
-        """Whether the rival finds a row in one of its `from` states, before the first event or after it."""
+        """Whether the rival finds a row in one of its `from` states, before the first event, during it or after it."""
         action, world = self._explorer.executor.system.actions[rival.event], self._world
         rows = [world.row(rival.row)] if rival.row else world.playing(action.lifecycle)
         moves = first.attempt.effect.moves.values()
-        later = (m.after for m in moves if m.row in rows or (not rival.row and m.row.lifecycle is action.lifecycle))
+        theirs = (m for m in moves if m.row in rows or (not rival.row and m.row.lifecycle is action.lifecycle))
+        later = (state for m in theirs for state in (chain([m.start], *m.edges) if first.gaps else [m.after]))
         return not action.sources or not action.sources.isdisjoint([*(row.state for row in rows), *later])
 
     def _may_enable(self, first: Solo, rival: Attempt) -> bool:
@@ -205,6 +201,19 @@ class Matchmaker:
         ):
             return SHARED_RULE
         return UNRELATED if set(one.wrote).isdisjoint(other.wrote) else SHARED_TABLE
+
+
+def rivals(action: Action, world: World) -> Iterator[Send]:
+    rows = list(world.playing(action.lifecycle))
+    if action.kind == "names":
+        # One that is not allowed yet may be by the time that it runs.
+        for row in (row for row in rows if row.is_open or row.state in action.sources):
+            kept = handles_for(action, row, world)[-1:] if action.holds else [None]
+            for handle in (handle for handle in kept if handle is None or handle.current):
+                count = VARIANTS if row.state in action.sources else 1
+                yield from islice(variants(action, row, handle, world), count)
+    elif action.kind != "picks" or rows:
+        yield from islice(allowed_sends(action, None, world), VARIANTS)
 
 
 def _named(send: Send, world: World) -> list[Row]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from heapq import heapify, heappop, heappush
 from itertools import islice
 from math import log2
@@ -11,14 +12,15 @@ import hypothesis
 from hypothesis import strategies as st
 
 from statefence.steps.attempt import Race
-from statefence.steps.step import Overlap, Unrunnable
+from statefence.steps.step import Overlap, Send, Unrunnable
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.faults import faults
+from statefence.walk.gaps import across_the_reads, in_the_gaps, on_new_rows
 from statefence.walk.lapses import lapses
-from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair
+from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair, Solo
 from statefence.walk.staging import at_the_limit, brinks, make_twins
 from statefence.walk.start import Start
 from statefence.walk.triples import overtakings
@@ -56,10 +58,10 @@ class Races:
         for way in ways:
             with suppress(Unrunnable):
                 pairs += self._matchmaker.pairs(way)
-        for way in brinks(explorer, self._by_value()):
+        for way in brinks(explorer, self._by_value(), explorer.corpus.of("event", self._lifecycle, parts=6).values()):
             with suppress(Unrunnable):
                 pairs += at_the_limit(explorer, self._matchmaker.pairs(way))
-        self._outlast(ways)
+        self._break_in(ways)
         complete = yield from self._enumerate(pairs)
         self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
         stop = "every order was tried" if complete else "its budget of schedules was spent"
@@ -67,14 +69,17 @@ class Races:
             stop = "the code ran its events one after another; give it more threads or connections to race them"
         yield from explorer.results("race", stop)
 
-    def _outlast(self, ways: Sequence[Way]) -> None:
-        """Lets time pass in the middle of each way through an event's code."""
-        paths = set()
-        for way in ways if self._explorer.executor.clock.columns else ():
+    def _break_in(self, ways: Sequence[Way]) -> None:
+        """In the middle of each way through an event's code, lets time pass, and names the rows that it has made."""
+        explorer, paths = self._explorer, set[object]()
+        for way in ways:
             with suppress(Unrunnable):
                 if (staged := self._matchmaker.stage(way)) and staged[1].path not in paths:
-                    paths.add(staged[1].path)
-                    self._pause(staged[0], lapses(self._explorer, *staged))
+                    start, solo = staged
+                    paths.add(solo.path)
+                    self._pause(start, lapses(explorer, start, solo))
+                    for rival in list(on_new_rows(explorer, start, solo)):
+                        in_the_gaps(partial(self._race, start), solo, rival)
 
     def _ways(self) -> list[Way]:
         """One for each plain kind of situation, and then as many finer ones as the budget can use."""
@@ -118,6 +123,8 @@ class Races:
                 if self._matchmaker.introduce(pair):
                     self._met[pair.guesses[0]] += TRIES_FOR_A_RIVAL
                     heappush(queue, (self._rank(pair), tie, 0, pair))
+                else:
+                    self._look_inside(pair)
             else:
                 if self._look(pair, depth):
                     heappush(queue, (rank + PER_DEPTH, tie, depth + 1, pair))
@@ -138,6 +145,14 @@ class Races:
             return 0.0  # Two claims at once break a limit, and one request sent twice at once breaks a key.
         return pair.distance + sum(map(bool, seen[:-1])) + log2(1 + seen[-1]) + log2(1 + seen[1]) / 4
 
+    def _look_inside(self, pair: Pair) -> None:
+        """A rival that comes to nothing before an event and after it may still apply in the middle of it."""
+        idle, run = self._matchmaker.solo(pair.start, pair.rival), partial(self._race, pair.start)
+        if idle and (pair.at_the_limit or not self._met[pair.guesses[1], idle.path]):
+            self._met[pair.guesses[1], idle.path] += 1
+            if in_the_gaps(run, pair.first, pair.rival):
+                across_the_reads(run, pair.first.attempt.send, idle)
+
     def _look(self, pair: Pair, depth: int) -> bool:
         """Depth 0 holds each event before its commits; depth n tries every order with n preemptions.
 
@@ -147,8 +162,11 @@ class Races:
             new = not self._met[pair.likenesses[0]]
             self._met.update([*pair.likenesses, *pair.doubled])
             self._raced.append(pair)
-            return all(self._race(pair.start, overlap) for overlap in _before_commits(pair)) and (
-                not new or self._pause(pair.start, overtakings(self._explorer, pair))
+            run = partial(self._race, pair.start)
+            return (
+                all(map(run, _before_commits(pair)))
+                and (not (new or pair.at_the_limit) or all(in_the_gaps(run, *each) for each in _each_way(pair)))
+                and (not new or self._pause(pair.start, overtakings(self._explorer, pair)))
             )
         for branch in islice(iter(lambda: pair.schedules.take(depth), None), MAX_PER_VISIT):
             if (race := self._race(pair.start, Overlap(pair.sends, branch.schedule))) is None:
@@ -160,7 +178,7 @@ class Races:
         """In each series one event pauses ever later. Says whether no rule was broken."""
         for overlaps in series:
             for overlap in overlaps:
-                if self._explorer.hung or (race := self._race(start, overlap)) is None:
+                if (race := self._race(start, overlap)) is None:
                     return False
                 if race.blocked:  # The slow event has taken its lock, and holds it from here on.
                     break
@@ -178,15 +196,16 @@ class Races:
             pair = pairs[int.from_bytes(picks[:2]) % len(pairs)]
             third = by_start[pair.start][int.from_bytes(picks[2:]) % len(by_start[pair.start])].rival
             schedule = tuple(actor for actor, turns in runs for _ in range(turns))
-            if not self._explorer.hung:
-                self._race(pair.start, Overlap((*pair.sends, third), schedule))
+            self._race(pair.start, Overlap((*pair.sends, third), schedule))
 
         if pairs:
             triple()
 
     def _race(self, start: Start, overlap: Overlap) -> Race | None:
-        """None where it broke a rule."""
+        """None where it broke a rule, or an event has hung."""
         explorer = self._explorer
+        if explorer.hung:
+            return None
         start.resume()
         self._spent += 1
         record = explorer.do(overlap, learn=False)
@@ -205,6 +224,12 @@ class Races:
                 self._endings.add(ending)
                 return None if explorer.do("recover", learn=False).findings else race
         return race
+
+
+def _each_way(pair: Pair) -> list[tuple[Solo, Send]]:
+    assert pair.second is not None
+    ways = [(pair.first, pair.rival), (pair.second, pair.first.attempt.send)]
+    return ways[:1] if pair.second is pair.first else ways
 
 
 def _before_commits(pair: Pair) -> Iterator[Overlap]:

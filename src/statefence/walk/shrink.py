@@ -94,6 +94,9 @@ class Shrinker:
         def translated(old: Ref) -> Ref:
             if old not in made_before:
                 return old
+            if old in born and old not in names:  # An overlap names a row that it makes itself.
+                earlier = sum(ref.kind == old.kind for ref in born[: born.index(old)])
+                return Ref(old.kind, world.next_row(old.kind).number + earlier)
             if newest := names.get(old) or next((ref for ref in reversed(world.born) if ref.kind == old.kind), None):
                 return newest
             raise Unrunnable

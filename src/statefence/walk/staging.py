@@ -1,9 +1,9 @@
 """Situations that races need and walks come upon only by chance: like rows, a limit's brink, the last children."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, product
+from itertools import islice
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Record
@@ -34,12 +34,15 @@ def make_twins(explorer: Explorer, lifecycle: str) -> None:
                         explorer.do(send)
 
 
-def brinks(explorer: Explorer, ways: Sequence[Way]) -> Iterator[Way]:
-    """Sends the last event of each of `ways` again and again, and yields ways to where it can apply only once more."""
-    for way, find in product(ways, (_brink, _last_siblings)):
+def brinks(explorer: Explorer, by_value: Sequence[Way], by_effect: Iterable[Way]) -> Iterator[Way]:
+    """Ways to where the last event of a given way is the last that fits, the last of its kin, or has a row to spare."""
+    plans = [(way, _brink) for way in by_value] + [(way, _crowded) for way in by_effect]
+    plans += [(way, find) for way in by_value for find in (_last_siblings, _only_child)]
+    for way, find in plans:
         with suppress(Unrunnable, _Broke):
-            if not explorer.hung and explorer.begin(way.steps) and (brink := find(explorer)):
-                yield brink
+            there = not explorer.broken and tuple(record.step for record in explorer.history) == way.steps
+            if not explorer.hung and (there or explorer.begin(way.steps)) and isinstance(way.steps[-1], Send):
+                yield from list(find(explorer, way.steps[-1]))
 
 
 def at_the_limit(explorer: Explorer, pairs: Sequence[Pair]) -> list[Pair]:
@@ -61,10 +64,11 @@ class _Broke(Exception):
     """A step broke a rule. The explorer has reported it."""
 
 
-def _brink(explorer: Explorer) -> Way | None:
+def _brink(explorer: Explorer, send: Send) -> Iterator[Way]:
+    """Sends the event again and again, and goes back to where it can apply only once more."""
     *before, last = explorer.history
-    if not isinstance(last.step, Send) or not _could_be_limited(explorer, last):
-        return None
+    if not _could_be_limited(explorer, last):
+        return
     # An event that uses its row up needs another, made in the same way, for each repeat.
     used = [move.row.ref for move in last.attempts[0].own if move.edges and move.before]
     made = next((at for at, record in enumerate(before) if used and used[0] in record.born), len(before))
@@ -75,44 +79,79 @@ def _brink(explorer: Explorer) -> Way | None:
         marks.append(len(explorer.history))
         if used and not supply:
             names = _next_row(explorer, last.attempts[0].action, used[0])
-        if not _again(explorer, last.step, names).attempts[0].wrote:
+        if not _again(explorer, send, names).attempts[0].wrote:
             break
     else:
-        return None
-    if len(marks) == 2 and not supply:
-        return None
+        return
     *steps, final = (record.step for record in explorer.history[: marks[-2] + 1])
-    if not isinstance(final, Send) or not explorer.begin(steps):
-        return None
-    _supply(explorer, supply)
-    return Way((*(record.step for record in explorer.history), apart(final, explorer.world.fresh)), None)
+    if (len(marks) > 2 or supply) and isinstance(final, Send) and explorer.begin(steps):
+        _supply(explorer, supply)
+        yield _then(explorer, final)
 
 
-def _last_siblings(explorer: Explorer) -> Way | None:
-    """The last child to end may have to end its parent, and two at once may each leave that to the other."""
+def _crowded(explorer: Explorer, send: Send) -> Iterator[Way]:
+    """An event that hands on to the next row in line has a second to choose from, should a rival take the first."""
     *before, last = explorer.history
-    world, send = explorer.world, last.step
-    if not (isinstance(send, Send) and (row := last.attempts[0].row) and not row.is_open):
-        return None
-    above = {*world.referred(row), *world.ancestors(row)}
-    others = (other for other in world.playing(row.lifecycle) if other.is_open)
-    siblings = [other.ref for other in others if above and above == {*world.referred(other), *world.ancestors(other)}]
-    if not 0 < len(siblings) < HIGHEST_LIMIT:
-        return None
-    prepared = [r for r in before if row.ref not in r.born and any(row in a.effect.moves for a in r.attempts)]
-    if not explorer.begin(record.step for record in before):
-        return None
+    [attempt], world = last.attempts, explorer.world
+    own = {move.row for move in attempt.own}
+    others = (move.row for move in attempt.effect.moves.values() if move.edges and move.before)
+    taken = [row for row in others if row not in own and own.isdisjoint(world.ancestors(row))]
+    supply = [r for r in before if taken and any(taken[0] in each.effect.moves for each in r.attempts)]
+    if supply and explorer.begin(record.step for record in before):
+        _supply(explorer, supply)
+        yield _then(explorer, send)
+
+
+def _last_siblings(explorer: Explorer, send: Send) -> Iterator[Way]:
+    """The last child to end may have to end its parent, and two at once may each leave that to the other."""
+    (*before, last), world = explorer.history, explorer.world
+    row, siblings, prepared = _kin(explorer)
+    if not (row and explorer.begin(record.step for record in before)):
+        return
     action, finals = last.attempts[0].action, [send]
     # A claim takes whichever siblings it likes, and perhaps several.
     for sibling in siblings:
         if world.row(sibling).state not in action.sources or (action.holds and not world.row(sibling).handles):
-            _supply(explorer, prepared, {row.ref: sibling})
+            _supply(explorer, prepared, {row: sibling})
     for sibling in siblings:
         held = handles_for(action, world.row(sibling), world)[-1:] if action.holds else []
         finals.append(send._replace(row=sibling, handle=held[0].ref if held else None))
     for final in finals[:-2]:
         _again(explorer, final, {})
-    return None if explorer.broken else Way((*(r.step for r in explorer.history), apart(finals[-2], world.fresh)), None)
+    yield _then(explorer, finals[-2])
+
+
+def _only_child(explorer: Explorer, send: Send) -> Iterator[Way]:
+    """While it has open siblings, nothing that a child does can change what its parent may do."""
+    row, siblings, prepared = _kin(explorer)
+    if row is None:
+        return
+    life = [*prepared, explorer.history[-1]]
+    for sibling in siblings[:-1]:
+        _supply(explorer, life, {row: sibling})
+    names = {row: siblings[-1]}
+    for record in life:
+        names = _supply(explorer, [record], names)
+        if not explorer.broken:
+            yield Way(tuple(each.step for each in explorer.history), siblings[-1])
+
+
+def _kin(explorer: Explorer) -> tuple[Ref | None, list[Ref], list[Record]]:
+    """A row that the last step has ended, its open siblings, and the steps that moved it since it was made."""
+    (*before, last), world = explorer.history, explorer.world
+    if (row := last.attempts[0].row) and not row.is_open and (above := {*world.referred(row), *world.ancestors(row)}):
+        others = (other for other in world.playing(row.lifecycle) if other.is_open)
+        siblings = [other.ref for other in others if above == {*world.referred(other), *world.ancestors(other)}]
+        if 0 < len(siblings) < HIGHEST_LIMIT:
+            moved = [r for r in before if row.ref not in r.born and any(row in a.effect.moves for a in r.attempts)]
+            return row.ref, siblings, moved
+    return None, [], []
+
+
+def _then(explorer: Explorer, send: Send) -> Way:
+    if explorer.broken:
+        raise _Broke
+    return Way((*(record.step for record in explorer.history), apart(send, explorer.world.fresh)), None)
 
 
 def _could_be_limited(explorer: Explorer, record: Record) -> bool:

@@ -1,0 +1,170 @@
+"""Races inside an event that is not one transaction, and what is no fault there."""
+
+import json
+
+import pytest
+
+from tests.walk.twins import SETTINGS, add, assert_only_the_twin_fails, lifecycle, move, table
+
+
+def call(name, old, new, more=""):
+    return f'[events.{name}]\nfrom = "{old}"\nto = "{new}"\ncall = "desk:{name}"\n{more}'
+
+
+LIBRARY = {
+    "schema.sql": table("loan", "waiting"),
+    "invariants/once.sql": "select count(*) from loan where state = 'out' having count(*) > 1",
+    "specs/loan.toml": lifecycle(
+        "loan",
+        ["waiting", "out", "back"],
+        add("loan", "waiting"),
+        call("lend", "waiting", "out", "picks = true"),
+        call("give_back", "out", "back", 'moves = "loan"'),
+    ),
+    "desk.py": """
+NEXT = "update loan set state = 'out' where id = (select min(id) from loan where state = 'waiting')"
+FREE = " and not exists (select from loan where state = 'out')"
+def lend(conn, condition=FREE):
+    with conn.transaction():
+        conn.execute("select pg_advisory_xact_lock(1)")
+        return conn.execute(NEXT + condition).rowcount == 1
+def give_back(conn, id):
+    if not conn.execute("update loan set state = 'back' where id = %s and state = 'out'", [id]).rowcount:
+        return False
+    lend(conn, FREE)
+""",
+}
+BATCH = {
+    "schema.sql": table("batch", "open") + table("part", "new", ", batch_id int references batch"),
+    "specs/batch.toml": lifecycle(
+        "batch",
+        ["open", "done"],
+        '[events.add]\ncreates = "open"\nsql = ["insert into batch default values returning id", '
+        '"insert into part (batch_id) select :id from generate_series(1, 3)"]',
+        call("close", "open", "done"),
+        "when = \"not exists (select from part where batch_id = batch.id and state <> 'made')\"",
+    ),
+    "specs/part.toml": lifecycle(
+        "part", ["new", "busy", "made"], move("part", "new", "busy"), move("part", "busy", "made")
+    ),
+    "desk.py": """
+def close(conn, id):
+    for state in ("new", "busy"):
+        if conn.execute("select from part where batch_id = %s and state = %s", [id, state]).rowcount:
+            return False
+    return conn.execute("update batch set state = 'done' where id = %s and state = 'open'", [id]).rowcount == 1
+""",
+}
+RENDER = {
+    "schema.sql": table("film", "new") + "create table bill (film int);",
+    "specs/film.toml": lifecycle(
+        "film",
+        ["new", "busy", "cut", "done"],
+        add("film", "new"),
+        '[events.start]\nfrom = "new"\nto = "busy"\n[events.finish]\nfrom = "busy"\nto = "done"',
+        call("render", "new", "done"),
+        call("stop", "busy", "cut"),
+    ).replace('terminal = "done"', 'terminal = ["cut", "done"]'),
+    "desk.py": """
+def swap(conn, id, old, new):
+    return conn.execute("update film set state = %s where id = %s and state = %s", [new, id, old]).rowcount == 1
+def render(conn, id):
+    if not swap(conn, id, "new", "busy"):
+        return False
+    with conn.transaction():
+        if (done := swap(conn, id, "busy", "done")):
+            conn.execute("insert into bill values (%s)", [id])
+    return done
+def stop(conn, id):
+    if not conn.execute("select from film where id = %s and state = 'busy'", [id]).rowcount:
+        return False
+    return swap(conn, id, "busy", "cut")
+""",
+}
+BLIND_STOP = """conn.execute("update film set state = 'cut' where id = %s", [id]).rowcount == 1"""
+CART = {
+    "schema.sql": table("cart", "open") + table("line", "open", ", cart_id int references cart"),
+    "specs/cart.toml": lifecycle(
+        "cart",
+        ["open", "shut"],
+        '[[children]]\nspec = "line"\nvia = "cart_id"',
+        '[events.add]\ncreates = "open"\ncall = "desk:add"',
+        '[events.shut]\nfrom = "open"\nto = "shut"\n'
+        "sql = [\"update cart set state = 'shut' where id = :id and state = 'open'\", "
+        "\"update line set state = 'void' where cart_id = :id\"]",
+    ),
+    "specs/line.toml": lifecycle(
+        "line", ["open", "void"], '[events.void]\nfrom = "open"\nto = "void"\nby_parent = true'
+    ),
+    "desk.py": """
+def add(conn):
+    [id] = conn.execute("insert into cart default values returning id").fetchone()
+    conn.execute("insert into line (cart_id) select id from cart where id = %s and state = 'open' for share", [id])
+""",
+}
+SLUICE = {
+    "schema.sql": table("boat", "up") + "create table gate as select false as open, 0 as cycles;",
+    "specs/boat.toml": lifecycle(
+        "boat",
+        ["up", "sunk", "down"],
+        add("boat", "up"),
+        move("boat", "up", "sunk"),
+        call("sail", "up", "down", 'when = "(select open from gate)"'),
+        '[events.cycle]\nfrom = "up"\ncall = "desk:cycle"',
+    ).replace('terminal = "down"', 'terminal = ["sunk", "down"]'),
+    "desk.py": """
+def cycle(conn, id):
+    if not conn.execute("select from boat where id = %s and state = 'up'", [id]).rowcount:
+        return False
+    conn.execute("update gate set open = true")
+    conn.execute("update gate set open = false, cycles = cycles + 1")
+def sail(conn, id):
+    with conn.transaction():
+        [is_open] = conn.execute("select open from gate for share").fetchone()
+        sailing = "update boat set state = 'down' where id = %s and state = 'up'"
+        return is_open and conn.execute(sailing, [id]).rowcount == 1
+""",
+}
+CASES = {
+    "a rival takes the next in line between two commits": (
+        LIBRARY,
+        ("desk.py", "lend(conn, FREE)", "lend(conn, '')", "race/invariant"),
+    ),
+    "the last child moves between two reads": (
+        BATCH,
+        ("desk.py", '("new", "busy")', '("busy", "new")', "race/not-refused"),
+    ),
+    "a rival that only a passing state allows checks and then writes": (
+        RENDER,
+        ("desk.py", 'swap(conn, id, "busy", "cut")', BLIND_STOP, "race/illegal-edge"),
+    ),
+    "an event that has lost its row reports success": (
+        RENDER,
+        ("desk.py", "return done", "return True", "race/illegal-edge"),
+    ),
+    "an event that has lost its row goes on writing": (
+        RENDER,
+        ("desk.py", '"done")):', '"done")) or True:', "race/illegal-edge"),
+    ),
+    "a row ends before the event that makes it has": (
+        CART,
+        ("desk.py", " for share", "", "race/open-child"),
+    ),
+    "a condition that holds only between two commits": (
+        SLUICE,
+        ("desk.py", " for share", "", "race/not-refused"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "fault"), CASES.values(), ids=CASES)
+def test_the_sound_system_passes_and_its_twin_does_not(cli, write_suite, files, fault):
+    assert_only_the_twin_fails(cli, write_suite, files, fault)
+
+
+@pytest.mark.parametrize(("row", "code"), [("cart 1", 1), ("cart 2", 2)])
+def test_a_trace_can_name_a_row_that_its_overlap_makes_and_no_other(cli, write_suite, row, code):
+    overlap = {"overlap": [{"event": "cart.add"}, {"event": "cart.shut", "row": row}], "schedule": [0, 0, 0, 1, 1, 1]}
+    faulty = {**CART, "desk.py": CART["desk.py"].replace(" for share", "")}
+    root = write_suite({"statefence.toml": SETTINGS, **faulty, "t.json": json.dumps({"format": 1, "steps": [overlap]})})
+    assert cli("replay", root / "t.json", "--suite", root).code == code
