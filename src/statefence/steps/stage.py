@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from statefence.postgres.catalog import Connection
 from statefence.postgres.database import Database
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt
@@ -22,6 +23,7 @@ from statefence.steps.drivers.outcome import Outcome
 from statefence.steps.imports import forget, importing_from
 from statefence.steps.locks import end_transactions
 from statefence.steps.wire.proxy import Proxy
+from statefence.steps.wire.spares import schema_can_tell
 from statefence.suite.errors import SuiteError
 from statefence.suite.load import Suite
 
@@ -71,6 +73,14 @@ class Stage:
         """Starts the application, which may change the database as it comes up."""
         if self._app:
             self._app.ensure_running()
+
+    def reuse_sessions(self, conn: Connection) -> None:
+        """Lets the proxy do so, unless the suite's own SQL or the schema could tell."""
+        events = [event for spec in self._suite.specs.values() for event in spec.events.values()]
+        texts = [text for event in events for text in (*event.sql, event.when or "")]
+        texts += [spec.expression or "" for spec in self._suite.specs.values()]
+        if self.proxy and not schema_can_tell(conn, [*texts, *(each.query for each in self._suite.invariants)]):
+            self.proxy.spares.allowed = True
 
     def prepare(self, attempts: Sequence[Attempt]) -> None:
         """Does before an overlap whatever needs the database, since the proxy will stand still during it."""

@@ -21,7 +21,8 @@ def investigate(executor: Executor, player: Player, history: list[Record], machi
         if confirmed := _recurrence(player, history, finding):
             shrinker = Shrinker(executor, player, *confirmed)
             shrinker.run()
-            history, finding = _recurrence(player, shrinker.history, finding) or confirmed
+            shrunk = shrinker.history is not confirmed[0] and _recurrence(player, shrinker.history, finding)
+            history, finding = shrunk or confirmed
         else:
             finding = replace(finding, flaky=True)
     trace = Trace(finding.rule, finding.lifecycle, finding.message, tuple(r.step for r in history), machine)

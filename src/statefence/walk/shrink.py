@@ -25,7 +25,7 @@ class Shrinker:
     def __init__(self, executor: Executor, player: Player, history: list[Record], finding: Finding) -> None:
         self._executor, self._player = executor, player
         self.history, self.finding = history, finding
-        self._tried: set[tuple[Step, ...]] = set()
+        self._tried = {tuple(record.step for record in history)}
         self._last_step = executor.steps + MAX_STEPS
 
     def run(self) -> None:
@@ -152,5 +152,6 @@ def _simpler(overlap: Overlap) -> Iterator[Sequence[Step]]:
         yield [overlap.sends[gone], rest]
         yield [rest, overlap.sends[gone]]
     for length in range(len(overlap.schedule)):
-        yield [overlap._replace(schedule=overlap.schedule[:length])]
-        yield [overlap._replace(schedule=overlap.schedule[:length] + overlap.schedule[length + 1 :])]
+        for schedule in (overlap.schedule[:length], overlap.schedule[:length] + overlap.schedule[length + 1 :]):
+            # The first event goes on until the schedule names another.
+            yield [overlap._replace(schedule=schedule if any(schedule) else ())]

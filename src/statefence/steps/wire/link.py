@@ -4,6 +4,7 @@ from collections import deque
 
 from statefence.steps.wire import messages
 from statefence.steps.wire.pieces import Cutter, Piece
+from statefence.steps.wire.spares import can_tell
 from statefence.steps.wire.statements import WORK
 
 PINNED = b"statefence-actor-"
@@ -13,7 +14,9 @@ _READY, _ERROR, _KEY, _AUTH, _COPY_IN, _COPY_BOTH = b"ZEKRGW"
 _ANSWERS = frozenset(b"123TnCIs")
 _COPY_DATA = frozenset(b"dcf")
 _TERMINATE = ord("X")
+_WITH_SQL = frozenset(b"PQ")
 _SASL = (10).to_bytes(4)
+_LET_IN, _ASK_PASSWORD = (messages.message(b"R", code.to_bytes(4)) for code in (0, 3))
 
 
 class Link:
@@ -41,7 +44,13 @@ class Link:
         """The login is over."""
         self.copying = False
         """The server has asked the client for COPY data."""
-        self._greeted = self._skipping = False
+        self.login, self.welcome = b"", b""
+        """What the client said until it was let in, and the server from then until it was ready."""
+        self.repeatable = True
+        """Saying `login` again would be enough to be let in."""
+        self.telling = False
+        """It has sent SQL that could tell a used session from a new one."""
+        self._asked = self._skipping = False
         self._answers = 0
 
     @property
@@ -67,12 +76,14 @@ class Link:
 
     def hear_client(self, data: bytes) -> None:
         for framed in self._from_client.feed(data):
-            if not self._greeted:
+            self.telling = self.telling or (framed[0] in _WITH_SQL and can_tell(framed))
+            if not self.login:
                 self._greet(framed)
             elif framed[0] == _TERMINATE:
                 self.leaving = True
             elif not self.ready or self.copying:
                 self.to_server += framed
+                self.login += b"" if self.ready else framed
             elif framed[0] in _COPY_DATA:
                 self.waiting += self._cutter.feed(messages.FLUSH, finely=self.finely)
                 if self.waiting:
@@ -81,6 +92,10 @@ class Link:
                     self.to_server += framed
             else:
                 self.waiting += self._cutter.feed(framed, finely=self.finely)
+
+    def ask_password(self) -> None:
+        """In the server's place, which would."""
+        self.hear_server(_ASK_PASSWORD)
 
     def dispatch(self, *, hold_commit: bool) -> Piece:
         """Sends the next piece. With `hold_commit`, a statement that would commit by itself stays open."""
@@ -141,7 +156,7 @@ class Link:
         if messages.request_code(framed) in messages.ENCRYPTION_REQUESTS:
             self.to_client += b"N"
             return
-        self._greeted = True
+        self.login = framed
         words = framed[8:].split(b"\0")
         name = dict(zip(words[::2], words[1::2], strict=False)).get(b"application_name", b"")
         if name.startswith(PINNED) and (number := name.removeprefix(PINNED)).isdigit():
@@ -149,6 +164,11 @@ class Link:
         self.to_server += framed
 
     def _handshake(self, framed: bytes) -> bytes:
+        if framed == _ASK_PASSWORD:
+            asked, self._asked = self._asked, True
+            return b"" if asked else framed
+        self.welcome += framed
+        self.repeatable &= framed[0] != _AUTH or framed == _LET_IN
         if framed[0] == _KEY:
             self.pid = int.from_bytes(framed[5:9])
         elif framed[0] == _AUTH and framed[5:9] == _SASL:

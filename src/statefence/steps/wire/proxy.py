@@ -2,11 +2,10 @@
 
 import select
 import socket
-import ssl
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Protocol
 
@@ -14,22 +13,22 @@ from statefence.postgres import vigil
 from statefence.postgres.database import Database
 from statefence.steps.wire.door import Door
 from statefence.steps.wire.link import PINNED, Link
-from statefence.steps.wire.messages import TERMINATE, BadFrame
+from statefence.steps.wire.messages import BadFrame
+from statefence.steps.wire.spares import Spare, Spares
 from statefence.steps.wire.statements import WORK, shape
-from statefence.steps.wire.upstream import dial
+from statefence.steps.wire.upstream import AGAIN, CHUNK, dial, hang_up
 
-_CHUNK = 1 << 16
-_HANG_UP_SECONDS = 10
 _POLL_GRAIN = 0.001
-_AGAIN = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class Connection(Link):
     """A link with its two sockets."""
 
-    def __init__(self, client: socket.socket, server: socket.socket) -> None:
+    def __init__(self, client: socket.socket) -> None:
         super().__init__()
-        self.client, self.server = client, server
+        self.client = client
+        self.server: socket.socket | None = None
+        """None until the client has said enough to choose a session by."""
         self.owner: int | None = None
         """The actor whose event is using it."""
         self.closed = False
@@ -53,6 +52,7 @@ class Proxy:
         self.statements = 0
         self.error = ""
         """How many it has passed on by itself, and the SQLSTATE of the last if that one failed."""
+        self.spares = Spares()
         self._gate: Gate | None = None
         self._door = Door()
         self.address = self._door.address
@@ -100,7 +100,7 @@ class Proxy:
 
     def pump(self, seconds: float | None) -> bool:
         """Waits for traffic and moves it. Says whether there was any."""
-        events, due = None, [each.server for each in self.connections if each.flying]
+        events, due = None, [each.server for each in self.connections if each.flying and each.server]
         if due and seconds and seconds < _POLL_GRAIN and (events := vigil.watch(self._poll, seconds)) is None:
             with suppress(ValueError):  # The descriptor may be too high for select.
                 select.select(due, [], [], seconds)
@@ -113,7 +113,7 @@ class Proxy:
             elif descriptor == self._door.descriptor:
                 self._accept()
             elif descriptor == self._bell.fileno():
-                self._bell.recv(_CHUNK)
+                self._bell.recv(CHUNK)
         return bool(events)
 
     def advance(self, connection: Connection) -> None:
@@ -128,7 +128,8 @@ class Proxy:
                     self.background[shape(piece.text)] += 1
             connection.dispatch(hold_commit=False)
         try:
-            self._flush(connection.server, connection.to_server)
+            if server := connection.server or self._find_session(connection):
+                self._flush(server, connection.to_server)
             if not (gate and gate.mutes(connection)):
                 self._flush(connection.client, connection.to_client)
         except OSError:
@@ -141,15 +142,16 @@ class Proxy:
             return
         connection.closed = True
         self.connections.remove(connection)
-        for end in (connection.client, connection.server):
+        server = connection.server
+        for end in filter(None, (connection.client, server)):
             del self._by_socket[end.fileno()]
             self._poll.unregister(end)
             self._congested.discard(end)
-        if self._gate and not connection.flying:
-            # The server hangs up once it has rolled back, and the next statement must not meet the old locks.
-            _say_last(connection.server, TERMINATE)
-        connection.server.close()
         connection.client.close()
+        reusable = connection.leaving and connection.ready and connection.idle and connection.repeatable
+        if server and not (reusable and self.spares.keep(Spare(connection.login, connection.welcome, server))):
+            # The server hangs up once it has rolled back, and the next statement must not meet the old locks.
+            hang_up(server) if self._gate and not connection.flying else server.close()
 
     def close(self) -> None:
         self._open = False
@@ -158,7 +160,7 @@ class Proxy:
         self._thread.join(5)
         for connection in list(self.connections):
             self.cut(connection)
-        for end in (self._door, self._bell, self._ringer):
+        for end in (self.spares, self._door, self._bell, self._ringer):
             end.close()
 
     def _serve(self) -> None:
@@ -172,38 +174,51 @@ class Proxy:
             self._poll.unregister(self._door.descriptor)
             return
         client, cancels = arrival
-        with ExitStack() as undo:
-            undo.enter_context(client)
-            try:
-                server = undo.enter_context(dial(self._database))
-                if cancels:
-                    _say_last(server, client.recv(_CHUNK))
-                    return
-            except OSError:
-                return
-            undo.pop_all()
-        connection = Connection(client, server)
-        self.connections.append(connection)
-        for end in (connection.client, connection.server):
-            if end.family != socket.AF_UNIX:
-                with suppress(OSError):  # The peer may have gone already.
-                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            end.setblocking(False)
-            self._by_socket[end.fileno()] = connection
-            self._poll.register(end, select.POLLIN)
+        if cancels:
+            with client, suppress(OSError):
+                hang_up(dial(self._database), client.recv(CHUNK))
+        else:
+            self.connections.append(connection := Connection(client))
+            self._attach(client, connection)
+            self._read(connection, client.fileno())
+
+    def _find_session(self, connection: Connection) -> socket.socket | None:
+        if not connection.login:
+            return None
+        if spare := self.spares.take(connection.login):
+            connection.to_server.clear()
+            connection.hear_server(spare.welcome)
+        elif self.spares.needs_password(connection.login):
+            connection.ask_password()
+            return None
+        connection.server = spare.server if spare else dial(self._database)
+        self._attach(connection.server, connection)
+        return connection.server
+
+    def _attach(self, end: socket.socket, connection: Connection) -> None:
+        if end.family != socket.AF_UNIX:
+            with suppress(OSError):  # The peer may have gone already.
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        end.setblocking(False)
+        self._by_socket[end.fileno()] = connection
+        self._poll.register(end, select.POLLIN)
 
     def _read(self, connection: Connection, descriptor: int) -> None:
         from_client = descriptor == connection.client.fileno()
+        end = connection.client if from_client else connection.server
+        assert end is not None
         connection.finely = self._gate is not None
         try:
-            if not (data := (connection.client if from_client else connection.server).recv(_CHUNK)):
+            if not (data := end.recv(CHUNK)):
                 self._flush(connection.client, connection.to_client)
                 raise ConnectionResetError
             before = connection.error
             (connection.hear_client if from_client else connection.hear_server)(data)
             if connection.error != before:
                 self.error = connection.error
-        except _AGAIN:
+            if connection.telling:
+                self.spares.close()
+        except AGAIN:
             pass
         except (OSError, BadFrame):
             self.cut(connection)
@@ -212,17 +227,8 @@ class Proxy:
 
     def _flush(self, end: socket.socket, data: bytearray) -> None:
         if data:
-            with suppress(*_AGAIN):
+            with suppress(*AGAIN):
                 del data[: end.send(data)]
         if bool(data) != (end in self._congested):
             self._congested ^= {end}
             self._poll.modify(end, select.POLLIN | (select.POLLOUT if data else 0))
-
-
-def _say_last(server: socket.socket, words: bytes) -> None:
-    """Waits until the server has acted on `words` and hung up."""
-    with suppress(OSError):
-        server.settimeout(_HANG_UP_SECONDS)
-        server.sendall(words)
-        while server.recv(_CHUNK):
-            pass

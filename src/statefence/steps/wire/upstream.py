@@ -2,11 +2,14 @@
 
 import socket
 import ssl
+from contextlib import suppress
 from pathlib import Path
 
 from statefence.postgres.database import Database
-from statefence.steps.wire.messages import ENCRYPTION_REQUESTS
+from statefence.steps.wire.messages import ENCRYPTION_REQUESTS, TERMINATE, Framer
 
+AGAIN = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+CHUNK = 1 << 16
 _TIMEOUT = 10
 
 
@@ -31,6 +34,27 @@ def dial(database: Database) -> socket.socket:
         server.close()
         raise ConnectionError("The server offers no TLS.")
     return server
+
+
+def ask(server: socket.socket, query: bytes) -> bool:
+    """Runs a simple query on an idle session, and says whether it worked."""
+    framer, kinds = Framer(), b""
+    with suppress(OSError):
+        server.settimeout(_TIMEOUT)
+        server.sendall(query)
+        while b"Z" not in kinds and (data := server.recv(CHUNK)):
+            kinds += b"".join(framed[:1] for framed in framer.feed(data))
+        server.setblocking(False)
+    return kinds.endswith(b"Z") and b"E" not in kinds
+
+
+def hang_up(server: socket.socket, last_words: bytes = TERMINATE) -> None:
+    """Waits until the server has acted on `last_words` and hung up too."""
+    with server, suppress(OSError):
+        server.settimeout(_TIMEOUT)
+        server.sendall(last_words)
+        while server.recv(CHUNK):
+            pass
 
 
 def _context(mode: str, options: dict[str, str]) -> ssl.SSLContext:
