@@ -15,7 +15,7 @@ import pytest
 from statefence.steps.play import run_step
 from statefence.steps.step import Fault, Fresh, Overlap, Ref, Send
 from statefence.suite.errors import SuiteError
-from tests.races.tickets import lines, suite_files
+from tests.races.tickets import ISSUE, TAKE, VOID_IT, lines, suite_files
 
 EXAMPLE = Path(__file__).parents[2] / "examples/node-service"
 PLACE = Send("order.place", args=(("key", Fresh("uuid", 1)), ("item", "tea")))
@@ -57,6 +57,55 @@ def test_a_pool_of_one_is_quiet(bench, service):
         assert opened.play(PLACE, Overlap(pair, (0, 1, 2))).findings == []
 
 
+ONE_AT_A_TIME = """
+import os, threading
+from http import server
+import psycopg
+
+LOCK = threading.Lock()
+
+class Desk(server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        _, id, to = self.path.split("/")
+        with LOCK, psycopg.connect() as conn:
+            is_open = conn.execute("select from ticket where id = %s and state = 'open' for update", [id]).rowcount
+            if is_open:
+                conn.execute("update ticket set state = %s where id = %s", [to, id])
+        self.send_response(204 if is_open else 409)
+        self.end_headers()
+
+    def do_GET(self):
+        self.send_error(404)
+
+server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Desk).serve_forever()
+"""
+UNLOCKED = ONE_AT_A_TIME.replace(" for update", "")
+REGISTERS = 'psycopg.connect(autocommit=True).execute("update counter set n = n + 1")\nLOCK = '
+
+
+def served(code):
+    take, void = (f'http = "POST /{{id}}/{to}", refusals = [409]' for to in ("taken", "void"))
+    return suite_files(code, take=take, void=void, settings='app.command = "python desk.py"')
+
+
+def test_a_server_that_takes_one_request_at_a_time_is_raced_on_several_processes(bench):
+    assert bench(served(ONE_AT_A_TIME)).explore() == []
+    [finding] = bench(served(UNLOCKED)).explore(first=True)
+    assert finding.rule.startswith("race/")
+    assert finding.rule in bench(served(UNLOCKED)).replay(finding)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [("server.HTTPServer", "server.ThreadingHTTPServer"), ("LOCK = ", REGISTERS)],
+    ids=["it has a lock of its own", "it writes as it starts"],
+)
+def test_a_server_stays_one_process_where_more_could_mislead(bench, edit):
+    opened = bench(served(UNLOCKED.replace(*edit)))
+    assert opened.play(ISSUE, Overlap((TAKE, VOID_IT), (0, 1, 1, 1))).findings == []
+    assert opened.executor.stage.fleet.of(1) is opened.executor.stage.fleet.of(0)
+
+
 DIES = ('client.on("error", () => {})', "client")
 NEVER_RECONNECTS = (
     "new Pool({ connectionString: process.env.DATABASE_URL });",
@@ -70,7 +119,7 @@ def test_an_application_that_does_not_survive_a_cut_is_started_again(bench, serv
     opened = bench(service(edit))
     cut = Overlap((CANCEL,), fault=Fault("cut", 0, 1))
     opened.play(PLACE)
-    checkpoint, pids = opened.executor.save(), opened.executor.stage._app.pids
+    checkpoint, pids = opened.executor.save(), opened.executor.stage.fleet.pids
     for _ in range(2):
         opened.executor.restore(checkpoint)
         record = run_step(opened.executor, cut)

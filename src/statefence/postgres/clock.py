@@ -48,10 +48,11 @@ class Clock:
         if not tables:
             return timedelta(days=MARGIN_DAYS), []
         try:
-            results = channel.run(*[_NO_WAIT] * (not waits), *self._batch(tables), KEPT)
+            head = [] if waits else [_NO_WAIT]
+            results = channel.run(*head, *self._batch(tables), KEPT)[len(head) :]
         except (psycopg.IntegrityError, psycopg.DataError) as error:
             raise CannotRun(f"Cannot let time pass: {error}. List in 'clock' the columns that move together.") from None
-        return timedelta(days=int(results[not waits].get_value(0, 0) or 0)), kept(results[-1], channel)
+        return timedelta(days=int(results[0].get_value(0, 0) or 0)), kept(results[-1], channel)
 
     def _find(self, spec: Spec, name: str) -> tuple[Table, Column]:
         place = spec.place("clock")

@@ -116,6 +116,8 @@ class Record:
     answers: Sequence[Answer] = ()
     unfinished: list[Row] = field(default_factory=list)
     """Rows that were still moving when recovery had spent its budget."""
+    premature: bool = False
+    """Its events could not overlap, but would now, since the application has been given more processes."""
 
     @property
     def attempts(self) -> list[Attempt]:

@@ -7,6 +7,7 @@ from time import monotonic
 from psycopg.errors import LockNotAvailable
 
 from statefence.steps.attempt import Attempt, Race, Record
+from statefence.steps.drivers.http import HttpDriver
 from statefence.steps.drivers.outcome import CONTENTION, DEADLOCK, Outcome
 from statefence.steps.drivers.parameters import Parameters
 from statefence.steps.drivers.sql import SqlDriver
@@ -30,7 +31,7 @@ class Scheduler:
         self._stage, self._locks = executor.stage, Locks(executor.channel)
 
     def run(self) -> None:
-        executor, sends = self._executor, self._step.sends
+        executor, sends, journals = self._executor, self._step.sends, self._executor.system.journals
         attempts = [self._begin(send) for send in sends]
         for attempt in attempts:
             attempt.reuses_fresh |= bool(attempt.action.fresh_args) and sends.count(attempt.send) > 1
@@ -45,6 +46,8 @@ class Scheduler:
                 self._play(spare)
         self._record.entries.append(self._race)
         executor.file(self._record, self._timeline.judge())
+        if fleet := self._stage.fleet:
+            self._record.premature = fleet.grow(lambda: bool(executor.absorb(executor.drain()).written() - journals))
 
     def _begin(self, send: Send) -> Attempt:
         executor = self._executor
@@ -145,9 +148,15 @@ class Scheduler:
         was_blocked = bool(runner.blockers)
         in_time = self._waits.follow(runner)
         self._race.stalled.update(each.number for each in self._owners.stalled)
+        if (fleet := self._stage.fleet) and self._is_queued(runner):
+            self._owners.unsure |= fleet.probe()
         if was_blocked != bool(runner.blockers):
             self._say(runner, f"[waits for {_names(runner.blockers)}]" if runner.blockers else "[goes on]")
         self._look(runner) if in_time else self._give_up(runner, "")
+
+    def _is_queued(self, runner: Runner) -> bool:
+        unserved = runner in self._owners.stalled and not runner.statements
+        return unserved and isinstance(runner.attempt.action.driver, HttpDriver)
 
     def _look(self, runner: Runner) -> None:
         if runner.error and not (runner.override and runner.override.status == "deadlock"):

@@ -1,6 +1,6 @@
 """Runs any kind of step."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -52,7 +52,7 @@ def start_playing(executor: Executor, *, thorough: bool = False) -> Callable[[St
     return partial(run_step, executor)
 
 
-def play(player: Player, steps: Iterable[Step], *, thorough: bool = False) -> list[Record]:
+def play(player: Player, steps: Sequence[Step], *, thorough: bool = False) -> list[Record]:
     """Runs `steps` from the starting rows, up to the first that breaks a rule which no waiver covers."""
     run, history = player(thorough=thorough), []
     for number, step in enumerate(steps, 1):
@@ -65,4 +65,6 @@ def play(player: Player, steps: Iterable[Step], *, thorough: bool = False) -> li
             raise Unrunnable(f"Step {number} cannot be run: {str(error).rstrip('.')}") from None
         if history[-1].findings:
             break
+        if history[-1].premature:
+            return play(player, steps, thorough=thorough)
     return history

@@ -28,7 +28,7 @@ from statefence.suite.errors import SuiteError
 from statefence.suite.load import Suite
 
 if TYPE_CHECKING:
-    from statefence.steps.drivers.app import Application
+    from statefence.steps.drivers.fleet import Fleet
 
 ALONE = -1
 """The actor that runs events one at a time. Its `conn` goes straight to the server."""
@@ -62,17 +62,17 @@ class Stage:
         stack.enter_context(self.database.as_default())
         stack.enter_context(importing_from(suite.root))
         stack.callback(self.dismiss)
-        self._app: Application | None = None
+        self.fleet: Fleet | None = None
         if serves:
-            from statefence.steps.drivers import app
+            from statefence.steps.drivers import fleet
 
-            self._app = app.Application(suite, self.database)
-            stack.callback(self._app.close)
+            self.fleet = fleet.Fleet(suite, self.database)
+            stack.callback(self.fleet.close)
 
     def open(self) -> None:
         """Starts the application, which may change the database as it comes up."""
-        if self._app:
-            self._app.ensure_running()
+        if self.fleet:
+            self.fleet.ensure_running()
 
     def reuse_sessions(self, conn: Connection) -> None:
         """Lets the proxy do so, unless the suite's own SQL or the schema could tell."""
@@ -108,8 +108,8 @@ class Stage:
             driver = self._copies[number].of(driver) if number in self._copies else driver
             actor.start(partial(actor.call, driver, driver.bind(attempt.parameters, self.url)))
         else:
-            assert isinstance(driver, HttpDriver) and self._app
-            actor.start(partial(self._app.send, driver, driver.request(attempt.parameters)))
+            assert isinstance(driver, HttpDriver) and self.fleet
+            actor.start(partial(self.fleet.of(number).send, driver, driver.request(attempt.parameters)))
         return actor
 
     def perform(self, attempt: Attempt) -> Outcome:
@@ -140,7 +140,7 @@ class Stage:
         if self.proxy and not all(connection.ready for connection in self.proxy.connections):
             return True
         ours = str(threading.get_native_id())
-        for pid in (os.getpid(), *(self._app.pids if self._app else ())):
+        for pid in (os.getpid(), *(self.fleet.pids if self.fleet else ())):
             with suppress(OSError):
                 for thread in Path(f"/proc/{pid}/task").iterdir():
                     if thread.name != ours and (thread / "stat").read_bytes().rpartition(b") ")[2][:1] in b"RD":
@@ -155,9 +155,9 @@ class Stage:
         actor.abandon()
         self.dismiss(number)
         detail += end_transactions(self._direct, backends)
-        if self._app and isinstance(attempt.action.driver, HttpDriver):
-            detail += f"\nThe application's log ends:\n{self._app.tail()}"
-            self._app.stop()
+        if self.fleet and isinstance(attempt.action.driver, HttpDriver):
+            detail += f"\nThe application's log ends:\n{self.fleet.of(number).tail()}"
+            self.fleet.of(number).stop()
         self.wounded = True
         return Outcome("hung", detail=detail)
 
@@ -179,8 +179,8 @@ class Stage:
                 forget(self._suite.root)
                 sys.modules.update(earlier)
                 _load(actions)
-        if self._app:
-            self._app.restart()
+        if self.fleet:
+            self.fleet.restart()
 
     def _actor(self, number: int) -> Actor:
         if number not in self._actors:

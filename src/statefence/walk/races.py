@@ -211,6 +211,8 @@ class Races:
         record = explorer.do(overlap, learn=False)
         if record.findings or not isinstance(race := record.entries[0], Race):
             return None
+        if record.premature:
+            return self._race(start, overlap)
         self._stalled |= bool(race.stalled)
         self._interleaved |= race.interleaved and not (race.stalled or any(a.action.event.sql for a in race.attempts))
         if overlap.time is not None:

@@ -26,6 +26,7 @@ from statefence.suite.load import Suite
 LOG_LINES, LOG_BYTES = 20, 8000
 _LIFELINE = "exec 3<&0 </dev/null; ( (read _ <&3; kill -9 0) & ); exec 3<&-\n"
 """Ends the application's process group when its input closes, which happens even if we are killed."""
+_PROBE_SECONDS = 1
 _KEEPALIVE_SECONDS = 1
 """Less than servers wait before they close an idle connection, so that none does so under a request."""
 
@@ -52,6 +53,12 @@ class Application:
         if outcome.status == "error" and self._log_size() > logged:
             return replace(outcome, detail=f"{outcome.detail}. It logged:\n{self.tail(logged)}")
         return outcome
+
+    def answers(self) -> bool:
+        """Whether a request that runs none of its handlers gets any reply."""
+        with suppress(httpx.RequestError):
+            return bool(self._client.get("/statefence-probe", timeout=_PROBE_SECONDS).status_code)
+        return False
 
     def ensure_running(self) -> None:
         """An application may die when its connection is cut. That is a crash like any other, so it starts again."""
