@@ -15,6 +15,38 @@ def from_stock(new):
 
 
 LOCK = '"select pg_advisory_xact_lock(1)", '
+DEAL = {
+    "schema.sql": table("deal", "open") + table("vote", "asked", ", deal_id int references deal, epoch int default 0"),
+    "invariants/stalled.sql": "select id from deal where state = 'open' "
+    "and not exists (select from vote where deal_id = deal.id and state = 'asked')",
+    "specs/deal.toml": lifecycle(
+        "deal",
+        ["open", "struck"],
+        '[events.add]\ncreates = "open"\nsql = ["insert into deal default values returning id", '
+        '"insert into vote (deal_id) select :id from generate_series(1, 4)"]',
+        '[events.strike]\nfrom = "open"\nto = "struck"',
+    ),
+    "specs/vote.toml": lifecycle(
+        "vote",
+        ["asked", "cast"],
+        f'[events.cast]\nfrom = "asked"\nto = "cast"\nmoves = "deal"\nsql = [{LOCK}'
+        "\"update vote set state = 'cast' where id = :id and state = 'asked' returning deal_id\", "
+        "\"update deal set state = 'struck' where id = :deal_id "
+        "and not exists (select from vote where deal_id = deal.id and state = 'asked')\"]",
+    ),
+}
+CLAIMED_IN_PAIRS = (
+    DEAL["specs/vote.toml"]
+    .replace("'asked', 'cast'", "'asked', 'held', 'cast'")
+    .replace('from = "asked"', 'from = "held"\nholds = "lease"')
+    .replace("id = :id and state = 'asked'", "id = :id and state = 'held' and epoch = :epoch")
+    .replace("state = 'asked')", "state <> 'cast')")
+) + (
+    f'\n{move("vote", "held", "asked")}\nrevokes = "lease"'
+    '\n[events.claim]\nfrom = "asked"\nto = "held"\npicks = true\ngrants = "lease"\n'
+    "sql = \"update vote set state = 'held', epoch = epoch + 1 where id in (select id from vote "
+    "where state = 'asked' order by id desc limit 2 for update skip locked) returning id, epoch\""
+)
 CASES = {
     "a lease that is checked, reaped and claimed again before the write": (
         {
@@ -67,27 +99,16 @@ CASES = {
         },
         ("specs/cart.toml", "length('given') * 0", "length('given')", "race/invariant"),
     ),
-    "the last two of four children": (
+    "the last two of four children that are claimed in pairs": (
         {
-            "schema.sql": table("deal", "open") + table("vote", "asked", ", deal_id int references deal"),
-            "invariants/stalled.sql": "select id from deal where state = 'open' "
-            "and not exists (select from vote where deal_id = deal.id and state = 'asked')",
-            "specs/deal.toml": lifecycle(
-                "deal",
-                ["open", "struck"],
-                '[events.add]\ncreates = "open"\nsql = ["insert into deal default values returning id", '
-                '"insert into vote (deal_id) select :id from generate_series(1, 4)"]',
-                '[events.strike]\nfrom = "open"\nto = "struck"',
-            ),
-            "specs/vote.toml": lifecycle(
-                "vote",
-                ["asked", "cast"],
-                f'[events.cast]\nfrom = "asked"\nto = "cast"\nmoves = "deal"\nsql = [{LOCK}'
-                "\"update vote set state = 'cast' where id = :id and state = 'asked' returning deal_id\", "
-                "\"update deal set state = 'struck' where id = :deal_id "
-                "and not exists (select from vote where deal_id = deal.id and state = 'asked')\"]",
-            ),
+            **DEAL,
+            "invariants/stalled.sql": DEAL["invariants/stalled.sql"].replace("= 'asked'", "<> 'cast'"),
+            "specs/vote.toml": CLAIMED_IN_PAIRS,
         },
+        ("specs/vote.toml", LOCK, "", "race/invariant"),
+    ),
+    "the last two of four children": (
+        DEAL,
         ("specs/vote.toml", LOCK, "", "race/invariant"),
     ),
     "the last of five seats": (
