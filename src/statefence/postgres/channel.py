@@ -35,6 +35,7 @@ class Query:
 Request = tuple[Query, Sequence[bytes | None] | None]
 BEGIN: Request = (Query("begin"), None)
 COMMIT: Request = (Query("commit"), None)
+CHECK_NOW: Request = (Query("set constraints all immediate"), None)
 ROLLBACK: Request = (Query("rollback"), None)
 
 

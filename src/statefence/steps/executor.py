@@ -54,7 +54,7 @@ class Executor:
         self._conn = conn = stack.enter_context(database.connect())
         catalog = Catalog.read(conn)
         _refuse_hidden_rows(conn)
-        self.stage.reuse_sessions(conn)
+        self.stage.study(conn)
         with conn.transaction():
             self.system = system = System(suite, conn, catalog)
         changelog.install(conn, catalog, system.marks)

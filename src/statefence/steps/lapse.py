@@ -11,8 +11,12 @@ _WHATEVER_THE_TIME = ("walk/stale-handle", "walk/illegal-edge", "walk/not-refuse
 
 
 class Lapse:
-    def __init__(self, changes: Sequence[Change], paused: Collection[int]) -> None:
-        """`changes` are what passing time did, and `paused` the actors that had started by then."""
+    def __init__(self, changes: Sequence[Change], paused: Collection[int], timeless: Collection[str] | None) -> None:
+        """`changes` are what passing time did, and `paused` the actors that had started by then.
+
+        `timeless` are the invariants that read none of those times; None where a transaction was open.
+        """
+        self._timeless = timeless
         self._old_times = {
             (c.table, name, c.old[0][name]) for c in changes if c.old for _, name in changed_columns([c])
         }
@@ -25,6 +29,11 @@ class Lapse:
             for c in transaction
             for table, name, value in self._old_times
         )
+
+    def trusted_of_data(self, findings: Iterable[Finding]) -> list[Finding]:
+        if self._timeless is None or self._unreal:
+            return []
+        return [finding for finding in findings if finding.invariant is None or finding.invariant in self._timeless]
 
     def trusted(self, findings: Iterable[Finding]) -> list[Finding]:
         return [finding for finding in findings if finding.rule in _WHATEVER_THE_TIME and not self._unreal]

@@ -24,6 +24,7 @@ _MENDS = {
         ("walk/not-refused", "walk/illegal-edge", "walk/stale-handle"),
         "No order of these events fits their specs. Check and write in one statement, or lock what is checked.",
     ),
+    "walk/not-applied": "Wait for the lock or try again. If it is meant to give way, mark the event 'optimistic'.",
     "walk/invariant": "Lock what is checked, or let a unique index or a constraint enforce the rule.",
 }
 
@@ -61,9 +62,15 @@ class Timeline:
         if row := self._attempts[actor].row:
             self._start.setdefault(row, row.state)
 
-    def lapse(self) -> None:
-        """Passes time, unless a row with a clock is locked."""
-        self.lapsed = Lapse(self._executor.lapse(waits=False).changes, self._ended_before)
+    def had_company(self, actor: int) -> bool:
+        """Whether another actor has been under way since this one started."""
+        return len(self._ended_before) > len(self._ended_before[actor]) + 1
+
+    def lapse(self, *, at_rest: bool) -> None:
+        """Passes time, unless a row with a clock is locked. `at_rest` says that no transaction is open."""
+        changes, rules = self._executor.lapse(waits=False).changes, self._executor.watch.invariants
+        timeless = {rule.invariant.name for rule in rules if not rule.reads.altered_by(changes)}
+        self.lapsed = Lapse(changes, self._ended_before, timeless if at_rest else None)
 
     def observe(self, running: int, actors: Mapping[int, int], *, expecting: bool) -> None:
         """Judges each new commit. `actors` says whose each backend is; `expecting`, whether one is likely."""
@@ -81,7 +88,8 @@ class Timeline:
                 if move.edges or move.before is None:
                     lines.append((actor, f"[{move.row} {move}]"))
             self._last_commit = (len(lines), actor)
-            found = [] if self.lapsed else executor.watch.after(effect, attempt, invariants)
+            found = executor.watch.after(effect, attempt, invariants)
+            found = self.lapsed.trusted_of_data(found) if self.lapsed else found
             if self._counts(found) and not self._counts(self._findings):
                 lines.append((actor, BROKE_HERE))
             self._findings += found

@@ -8,7 +8,7 @@ from psycopg.errors import LockNotAvailable
 
 from statefence.steps.attempt import Attempt, Race, Record
 from statefence.steps.drivers.http import HttpDriver
-from statefence.steps.drivers.outcome import CONTENTION, DEADLOCK, Outcome
+from statefence.steps.drivers.outcome import CONTENTION, DEADLOCK, OPTIMISTIC, Outcome
 from statefence.steps.drivers.parameters import Parameters
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.effect import Effect
@@ -78,7 +78,8 @@ class Scheduler:
 
     def _cast(self, number: int, attempt: Attempt) -> Runner:
         if isinstance(driver := attempt.action.driver, SqlDriver):
-            return SqlRunner(number, attempt, driver, self._executor.actor_channel(number), self._locks)
+            channel = self._executor.actor_channel(number)
+            return SqlRunner(number, attempt, driver, channel, self._locks, defers=self._stage.defers)
         assert self._stage.proxy is not None
         return WireRunner(number, attempt, self._stage, self._stage.proxy)
 
@@ -110,7 +111,7 @@ class Scheduler:
     def _pass_time(self) -> None:
         if not self._timeline.lapsed:
             with suppress(LockNotAvailable):
-                self._timeline.lapse()
+                self._timeline.lapse(at_rest=not any(runner.in_transaction() for runner in self._runners))
                 self._race.lines.append((self._race.choices[-1][0] if self._race.choices else 0, "[time passes]"))
 
     def _turn(self, runner: Runner) -> None:
@@ -128,6 +129,7 @@ class Scheduler:
         strikes = fault.kind if fault and (fault.actor, fault.at) == (runner.number, len(runner.statements)) else None
         runner.statements.append(pending.kind)
         runner.last_sent, runner.thwarted = pending.text, None if runner.thwarted == pending.text else runner.thwarted
+        runner.tried_a_lock |= "pg_try_advisory" in pending.text.lower()
         self._turns.note(pending)
         if strikes:
             runner.override = INTERRUPTED
@@ -180,7 +182,9 @@ class Scheduler:
             if failed and not runner.override and (self._stage.wounded or struck):
                 self._echoed, outcome = True, INTERRUPTED
             self._owners.release(runner)
-        if outcome.status == "refused" and (runner.thwarted or self._timeline.lapsed):
+        gives_way = runner.attempt.action.event.optimistic or runner.tried_a_lock or outcome.code in OPTIMISTIC
+        excused = runner.thwarted or self._timeline.lapsed or (gives_way and self._timeline.had_company(runner.number))
+        if outcome.status == "refused" and excused:
             outcome = replace(outcome, status="conflict")
         runner.attempt.outcome = runner.override or outcome
         self._timeline.finished(runner.number)

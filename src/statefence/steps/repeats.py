@@ -1,7 +1,7 @@
 """Tells a repeat of an idempotent request, which must change nothing, from a new request that looks the same."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from statefence.steps.attempt import Attempt
 from statefence.steps.effect import changed_columns
@@ -17,6 +17,8 @@ class Repeats:
     """The requests that can be told again later and have had their effect, each with its rows."""
     cut_short: Attempt | None = None
     """The event that had an effect last, if a fault interrupted it."""
+    unfinished: Mapping[Send, Attempt] = field(default_factory=dict)
+    """Those of `made` that a fault interrupted, and that have had no effect since."""
 
     def include(self, attempt: Attempt) -> bool:
         """Listed values come round again in new requests, so those repeat one only while its row has not moved."""
@@ -39,17 +41,21 @@ class Repeats:
         if not action.idempotent:
             return self.interrupted()
         if not (attempt.outcome.status == "ok" or attempt.own):
-            return Repeats(None, self.made, cut_short)
+            return replace(self, last=None, cut_short=cut_short)
         made = (
             {attempt.send: [move.row for move in attempt.own]} if action.kind == "creates" or action.fresh_args else {}
         )
-        return Repeats(attempt.send, {**self.made, **made}, cut_short)
+        unfinished = {send: first for send, first in self.unfinished.items() if send != attempt.send}
+        unfinished |= {attempt.send: attempt} if made and cut_short else {}
+        return Repeats(attempt.send, {**self.made, **made}, cut_short, unfinished)
 
     def interrupted(self) -> "Repeats":
-        return self if self.last is None and self.cut_short is None else Repeats(None, self.made)
+        return self if self.last is None and self.cut_short is None else replace(self, last=None, cut_short=None)
 
     def first_try(self, retry: Attempt) -> Attempt | None:
-        return self.cut_short if self.cut_short and self.cut_short.send == retry.send else None
+        if self.cut_short and self.cut_short.send == retry.send:
+            return self.cut_short
+        return self.unfinished.get(retry.send) if self.unfinished and self.include(retry) else None
 
 
 def finishes(retry: Attempt, first: Attempt) -> bool:

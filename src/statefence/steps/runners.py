@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from time import monotonic
 from typing import NamedTuple
 
-from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Query, Request, failure
+from statefence.postgres.channel import CHECK_NOW, COMMIT, ROLLBACK, Channel, Query, Request, failure
 from statefence.steps.attempt import Attempt
 from statefence.steps.drivers.actor import Actor
 from statefence.steps.drivers.outcome import Outcome
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.locks import Locks
 from statefence.steps.stage import LINGER, Stage
+from statefence.steps.wire.pieces import DEFERRED
 from statefence.steps.wire.proxy import Connection, Proxy
 
 INTERRUPTED = Outcome("fault")
@@ -43,6 +44,7 @@ class Runner(ABC):
         self.may_have_committed = False
         self.error = ""
         self.last_sent = ""
+        self.tried_a_lock = False
         self.thwarted: str | None = None
         """The statement that failed because another actor was in the way, until it is tried again."""
 
@@ -58,6 +60,9 @@ class Runner(ABC):
     @abstractmethod
     def flying(self) -> list[int]:
         """The backends that are working for it."""
+
+    @abstractmethod
+    def in_transaction(self) -> bool: ...
 
     @abstractmethod
     def listen(self, seconds: float) -> bool:
@@ -79,15 +84,18 @@ class Runner(ABC):
 class SqlRunner(Runner):
     """We are the client, so no proxy and no thread is needed."""
 
-    def __init__(self, number: int, attempt: Attempt, driver: SqlDriver, channel: Channel, locks: Locks) -> None:
+    def __init__(
+        self, number: int, attempt: Attempt, driver: SqlDriver, channel: Channel, locks: Locks, *, defers: bool
+    ) -> None:
         super().__init__(number, attempt)
         self.channel, self._driver, self._locks = channel, driver, locks
+        self._defers = defers
         self._batch: list[Request] | None = None
         self._sent: list[Request] | None = None
         self._losing = False
 
     def start(self) -> None:
-        self._dialogue = self._driver.dialogue(self.channel, self.attempt.parameters)
+        self._dialogue = self._driver.dialogue(self.channel, self.attempt.parameters, defers=self._defers)
         self._batch = next(self._dialogue)
 
     def pending(self) -> Pending | None:
@@ -95,6 +103,8 @@ class SqlRunner(Runner):
             return None
         if self._batch[-1] is COMMIT:
             return Pending("commit", "commit")
+        if self._batch[-1] is CHECK_NOW:
+            return Pending("write", DEFERRED.decode())
         return Pending("write", self._driver.texts[self._batch[-1][0]])
 
     def go(self) -> None:
@@ -103,6 +113,9 @@ class SqlRunner(Runner):
 
     def flying(self) -> list[int]:
         return [self.channel.pid] if self._sent else []
+
+    def in_transaction(self) -> bool:
+        return bool(self.statements) and not self.outcome
 
     def listen(self, seconds: float) -> bool:
         if not self._sent or not select.select([self.channel.socket], [], [], seconds)[0]:
@@ -203,6 +216,9 @@ class WireRunner(Runner):
 
     def flying(self) -> list[int]:
         return [each.pid for each in self._proxy.connections if each.owner == self.number and each.flying]
+
+    def in_transaction(self) -> bool:
+        return any(connection.begun for connection in self.connections())
 
     def listen(self, seconds: float) -> bool:
         for connection in self.connections():

@@ -52,6 +52,8 @@ class Stage:
         self.url = self.database.url
         self.wounded = False
         """A connection of the code's own has been cut, and the code may still be holding on to it."""
+        self.defers = False
+        """Whether the schema has deferred triggers of its own."""
         self.stalls = 0
         """How often an actor has had to wait for another inside its own process."""
         self._actors: dict[int, Actor] = {}
@@ -74,13 +76,15 @@ class Stage:
         if self.fleet:
             self.fleet.ensure_running()
 
-    def reuse_sessions(self, conn: Connection) -> None:
-        """Lets the proxy do so, unless the suite's own SQL or the schema could tell."""
+    def study(self, conn: Connection) -> None:
+        """Call once the schema is whole. Sessions are used again unless it, or the suite's own SQL, could tell."""
+        self.defers = bool(conn.execute("select from pg_trigger where tgdeferrable and not tgisinternal").rowcount)
         events = [event for spec in self._suite.specs.values() for event in spec.events.values()]
         texts = [text for event in events for text in (*event.sql, event.when or "")]
         texts += [spec.expression or "" for spec in self._suite.specs.values()]
-        if self.proxy and not schema_can_tell(conn, [*texts, *(each.query for each in self._suite.invariants)]):
-            self.proxy.spares.allowed = True
+        texts += [invariant.query for invariant in self._suite.invariants]
+        if self.proxy:
+            self.proxy.defers, self.proxy.spares.allowed = self.defers, not schema_can_tell(conn, texts)
 
     def prepare(self, attempts: Sequence[Attempt]) -> None:
         """Does before an overlap whatever needs the database, since the proxy will stand still during it."""

@@ -8,14 +8,12 @@ from psycopg.pq.abc import PGresult
 from statefence.postgres import changelog
 from statefence.postgres.catalog import Connection
 from statefence.postgres.changelog import DRAIN, KEEP, KEPT, Change
-from statefence.postgres.channel import COMMIT, ROLLBACK, Channel, Query, Request, failure
+from statefence.postgres.channel import CHECK_NOW, COMMIT, ROLLBACK, Channel, Request, failure
 from statefence.steps.action import Action, Condition
 from statefence.steps.attempt import Attempt, When
 from statefence.steps.drivers.sql import SqlDriver
 from statefence.steps.lifecycle import Key
 from statefence.steps.watch import Answers, Watch, Watched, answered
-
-_CHECK_NOW: Request = (Query("set constraints all immediate"), None)
 
 
 class Sight(NamedTuple):
@@ -36,7 +34,7 @@ class Witness:
     def __init__(self, conn: Connection, channel: Channel, watch: Watch, actions: Iterable[Action]) -> None:
         self._channel, self._watch = channel, watch
         defers = conn.execute("select from pg_trigger where tgdeferrable limit 1").rowcount
-        self._before_the_log = [_CHECK_NOW] if defers else []
+        self._before_the_log = [CHECK_NOW] if defers else []
         # Code may write at any time, on any connection, and only the table shows that.
         alone = all(isinstance(action.driver, SqlDriver) and action.driver.is_plain for action in actions)
         self._log = KEPT if alone and changelog.can_be_kept(conn) else DRAIN

@@ -86,6 +86,8 @@ class Event(Model):
     """A repeat may report success, provided that it changes nothing."""
     silent: StrictBool = False
     """The driver reports success whether or not a row matched, so only what it changes is judged."""
+    optimistic: StrictBool = False
+    """It may refuse where an overlapping event got in its way, as with a version column."""
     grants: str | None = None
     """The handle that each returned row becomes."""
     shared: StrictBool = False

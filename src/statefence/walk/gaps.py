@@ -24,8 +24,8 @@ def in_the_gaps(run: Run, solo: Solo, rival: Send) -> bool:
         if (race := run(Overlap(sends, (0,) * gap + (1,)))) is None:
             return False
         if race.attempts[1].wrote:
-            schedules = [(0,) * gap + (1,) * turn + (0,) for turn in _pauses(1, len(race.statements[1]))]
-            schedules += [(0,) * turn + (1,) for turn in _pauses(gap + 1, end)]
+            schedules = [(0,) * gap + (1,) * turn + (0,) for turn in pauses(1, len(race.statements[1]))]
+            schedules += [(0,) * turn + (1,) for turn in pauses(gap + 1, end)]
             if not all(run(Overlap(sends, schedule)) for schedule in schedules):
                 return False
     return True
@@ -34,7 +34,7 @@ def in_the_gaps(run: Run, solo: Solo, rival: Send) -> bool:
 def across_the_reads(run: Run, writer: Send, reader: Solo) -> bool:
     """`reader` rightly does nothing before `writer` or after it, but what it reads of both may add up to a yes."""
     last = max((turn for turn, kind in enumerate(reader.statements) if kind != "commit"), default=0)
-    return all(run(Overlap((reader.attempt.send, writer), (0,) * turn + (1,))) for turn in _pauses(1, last + 1))
+    return all(run(Overlap((reader.attempt.send, writer), (0,) * turn + (1,))) for turn in pauses(1, last + 1))
 
 
 def on_new_rows(explorer: Explorer, start: Start, solo: Solo) -> Iterator[Send]:
@@ -50,5 +50,5 @@ def on_new_rows(explorer: Explorer, start: Start, solo: Solo) -> Iterator[Send]:
         yield from islice((send for send in named if send.handle not in born), RIVALS_PER_EVENT)
 
 
-def _pauses(first: int, end: int) -> range:
+def pauses(first: int, end: int) -> range:
     return range(first, end, (end - first) // MOST_PAUSES + 1) if first < end else range(0)

@@ -42,9 +42,7 @@ class Solo:
             return None
         [attempt] = race.attempts
         texts = frozenset(_LITERALS.sub("", text) for _, text in race.lines if not text.startswith("["))
-        rows = frozenset({*attempt.effect.moves, *_named(send, world)})
-        above = frozenset(other for row in rows for other in (*world.ancestors(row), *world.referred(row)))
-        return cls(attempt, race.statements[0], (send.event, texts), rows, above)
+        return cls(attempt, race.statements[0], (send.event, texts), *near_rows(attempt, world))
 
     @property
     def state(self) -> str | None:
@@ -76,8 +74,8 @@ class Pair:
     distance: float = SHARED_ROW
     likenesses: tuple[object, ...] = ()
     """What it has in common with other pairs, from the coarsest to the finest."""
-    at_the_limit: bool = False
-    """An event meets its like where there is room for only one of them."""
+    staged: bool = False
+    """Its start was made for it, so no other pair is like it."""
     schedules: Schedules = field(default_factory=Schedules)
 
     @property
@@ -152,7 +150,7 @@ class Matchmaker:
             second = None if explorer.do(first.attempt.send, learn=False).findings else Solo.run(explorer, pair.rival)
         if second is None or not second.attempt.wrote:
             return False
-        pair.second, pair.distance = second, self._distance(first, second)
+        pair.second, pair.distance = second, distance(explorer, first, second)
         solos, made = (first, second), pair.start.made
         origins = [made.get(solo.attempt.own[0].row) if solo.attempt.own else None for solo in solos]
         alike = None not in origins and origins[0] == origins[1]
@@ -189,18 +187,30 @@ class Matchmaker:
             return any(m.row.lifecycle is action.lifecycle for m in first.attempt.effect.moves.values())
         return action.kind != "names" or rival.row in first.rows or not action.reads.isdisjoint(first.attempt.wrote)
 
-    def _distance(self, first: Solo, second: Solo) -> float:
-        if first.rows & (second.rows | second.above) or second.rows & first.above:
-            return SHARED_ROW
-        one, other = first.attempt, second.attempt
-        rules = (watched for watched in self._explorer.executor.watch.invariants)
-        if (
-            any(not a.action.reads.isdisjoint(b.wrote) for a, b in ((one, other), (other, one)))
-            or any(watched.reads.any_of(one.wrote) and watched.reads.any_of(other.wrote) for watched in rules)
-            or (one.action is other.action and one.action.kind != "names")
-        ):
-            return SHARED_RULE
-        return UNRELATED if set(one.wrote).isdisjoint(other.wrote) else SHARED_TABLE
+
+def distance(explorer: Explorer, first: Solo, second: Solo) -> float:
+    one, other = first.attempt, second.attempt
+    if first.rows & (second.rows | second.above) or second.rows & first.above or _changed(one) & _changed(other):
+        return SHARED_ROW
+    rules = [watched.reads for watched in explorer.executor.watch.invariants]
+    if (
+        any(not a.action.reads.isdisjoint(b.wrote) for a, b in ((one, other), (other, one)))
+        or any(rule.any_of(one.wrote) and rule.any_of(other.wrote) for rule in rules)
+        or (one.action is other.action and one.action.kind != "names")
+    ):
+        return SHARED_RULE
+    return UNRELATED if set(one.wrote).isdisjoint(other.wrote) else SHARED_TABLE
+
+
+def near_rows(attempt: Attempt, world: World) -> tuple[frozenset[Row], frozenset[Row]]:
+    """Those that it names or changes, and those that they belong to."""
+    rows = frozenset({*attempt.effect.moves, *_named(attempt.send, world)})
+    return rows, frozenset(other for row in rows for other in (*world.ancestors(row), *world.referred(row)))
+
+
+def _changed(attempt: Attempt) -> set[tuple[int, str]]:
+    """The rows that it found and changed, also in tables without a spec."""
+    return {(c.table, repr(c.old)) for c in attempt.effect.changes if c.old and c.table in attempt.wrote}
 
 
 def rivals(action: Action, world: World) -> Iterator[Send]:

@@ -1,7 +1,7 @@
 """The `race` phase: faults, then pairs of events in the most telling orders first, then drawn triples."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from heapq import heapify, heappop, heappush
@@ -11,19 +11,20 @@ from math import log2
 import hypothesis
 from hypothesis import strategies as st
 
-from statefence.steps.attempt import Race
-from statefence.steps.step import Overlap, Send, Unrunnable
+from statefence.steps.step import Overlap, Unrunnable
 from statefence.suite.findings import Progress, Result
 from statefence.walk import draws
 from statefence.walk.corpus import Way
 from statefence.walk.explorer import Explorer
 from statefence.walk.faults import faults
-from statefence.walk.gaps import across_the_reads, in_the_gaps, on_new_rows
+from statefence.walk.gaps import in_the_gaps, on_new_rows
 from statefence.walk.lapses import lapses
-from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair, Solo
-from statefence.walk.staging import at_the_limit, brinks, make_twins
+from statefence.walk.looks import Looks
+from statefence.walk.pairs import SHARED_TABLE, Matchmaker, Pair
+from statefence.walk.racer import Racer
+from statefence.walk.staging import make_twins, second_times, staged_pairs
 from statefence.walk.start import Start
-from statefence.walk.triples import overtakings
+from statefence.walk.wrecks import salvage
 
 DRAWN_SHARE = 0.08
 MAX_PER_VISIT = 60
@@ -45,41 +46,42 @@ class Races:
         self._matchmaker = Matchmaker(explorer)
         self._met: Counter[object] = Counter()
         self._raced: list[Pair] = []
-        self._endings: set[object] = set()
-        self._spent = 0.0
-        self._stalled = self._interleaved = False
+        self._racer = Racer(explorer)
+        self._looks = Looks(self._racer)
 
     def run(self) -> Iterator[Result]:
         make_twins(self._explorer, self._lifecycle)
         explorer, ways = self._explorer, self._ways()
+        ways += second_times(explorer, self._matchmaker, self._by_value())
         if not self._shuffled or self._seed % 3 == 0:
             yield from faults(explorer, self._matchmaker, self._lifecycle, ways)
         pairs: list[Pair] = []
         for way in ways:
             with suppress(Unrunnable):
                 pairs += self._matchmaker.pairs(way)
-        for way in brinks(explorer, self._by_value(), explorer.corpus.of("event", self._lifecycle, parts=6).values()):
-            with suppress(Unrunnable):
-                pairs += at_the_limit(explorer, self._matchmaker.pairs(way))
-        self._break_in(ways)
+        by_effect = explorer.corpus.of("event", self._lifecycle, parts=6).values()
+        pairs += staged_pairs(explorer, self._matchmaker, self._by_value(), by_effect)
+        with self._racer.on_top():
+            self._break_in(ways)
         complete = yield from self._enumerate(pairs)
         self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
         stop = "every order was tried" if complete else "its budget of schedules was spent"
-        if self._stalled and not self._interleaved:
+        if self._racer.was_kept_apart:
             stop = "the code ran its events one after another; give it more threads or connections to race them"
         yield from explorer.results("race", stop)
 
     def _break_in(self, ways: Sequence[Way]) -> None:
-        """In the middle of each way through an event's code, lets time pass, and names the rows that it has made."""
+        """In the middle of each way through an event's code, lets time pass and other events come."""
         explorer, paths = self._explorer, set[object]()
         for way in ways:
             with suppress(Unrunnable):
                 if (staged := self._matchmaker.stage(way)) and staged[1].path not in paths:
                     start, solo = staged
                     paths.add(solo.path)
-                    self._pause(start, lapses(explorer, start, solo))
+                    salvage(self._racer, start, solo)
+                    self._racer.pause(start, lapses(explorer, start, solo))
                     for rival in list(on_new_rows(explorer, start, solo)):
-                        in_the_gaps(partial(self._race, start), solo, rival)
+                        in_the_gaps(partial(self._racer.race, start), solo, rival)
 
     def _ways(self) -> list[Way]:
         """One for each plain kind of situation, and then as many finer ones as the budget can use."""
@@ -97,8 +99,9 @@ class Races:
         return ways[: min(len(plain), self._budget) + 10 + self._budget // 12]
 
     def _by_value(self) -> list[Way]:
-        """The shortest for each event and each value of its arguments, since a key or a limit may spare one value."""
-        ways = sorted(self._explorer.corpus.of("event", self._lifecycle).items(), key=lambda item: -len(item[1].steps))
+        """The shortest that writes, for each event and each value of its arguments. A key or a limit may spare one."""
+        known = self._explorer.corpus.of("event", self._lifecycle)
+        ways = sorted(known.items(), key=lambda item: (bool(item[0][5]), -len(item[1].steps)))
         shortest = {(f[2], *value): way for f, way in ways for value in enumerate(f[7] or [None])}
         return list(dict.fromkeys(shortest.values()))
 
@@ -113,27 +116,28 @@ class Races:
         heapify(queue)
         while queue:
             rank, tie, depth, pair = heappop(queue)
-            if explorer.hung or self._spent >= limit * (OVERSPEND if rank <= OWED else 1):
+            if explorer.hung or self._racer.spent >= limit * (OVERSPEND if rank <= OWED else 1):
                 return False
             if depth == 0 and (now := self._rank(pair)) > rank:
                 heappush(queue, (now, tie, 0, pair))
             elif pair.second is None:
                 self._met.update(pair.guesses)
-                self._spent += 0.5
+                self._racer.spent += 0 if pair.staged else 0.5
                 if self._matchmaker.introduce(pair):
                     self._met[pair.guesses[0]] += TRIES_FOR_A_RIVAL
                     heappush(queue, (self._rank(pair), tie, 0, pair))
-                else:
-                    self._look_inside(pair)
+                elif idle := self._matchmaker.solo(pair.start, pair.rival):
+                    with self._racer.on_top():
+                        self._looks.inside(pair, idle)
             else:
                 if self._look(pair, depth):
                     heappush(queue, (rank + PER_DEPTH, tie, depth + 1, pair))
                 yield from explorer.results()
-                yield Progress(self._lifecycle, min(round(self._spent), self._budget), self._budget)
+                yield Progress(self._lifecycle, min(round(self._racer.spent), self._budget), self._budget)
         return True
 
     def _rank(self, pair: Pair) -> float:
-        if pair.at_the_limit:
+        if pair.staged:
             return 0.0
         if pair.second is None:
             coarse, fine = (self._met[guess] for guess in pair.guesses)
@@ -145,14 +149,6 @@ class Races:
             return 0.0  # Two claims at once break a limit, and one request sent twice at once breaks a key.
         return pair.distance + sum(map(bool, seen[:-1])) + log2(1 + seen[-1]) + log2(1 + seen[1]) / 4
 
-    def _look_inside(self, pair: Pair) -> None:
-        """A rival that comes to nothing before an event and after it may still apply in the middle of it."""
-        idle, run = self._matchmaker.solo(pair.start, pair.rival), partial(self._race, pair.start)
-        if idle and (pair.at_the_limit or not self._met[pair.guesses[1], idle.path]):
-            self._met[pair.guesses[1], idle.path] += 1
-            if in_the_gaps(run, pair.first, pair.rival):
-                across_the_reads(run, pair.first.attempt.send, idle)
-
     def _look(self, pair: Pair, depth: int) -> bool:
         """Depth 0 holds each event before its commits; depth n tries every order with n preemptions.
 
@@ -162,27 +158,15 @@ class Races:
             new = not self._met[pair.likenesses[0]]
             self._met.update([*pair.likenesses, *pair.doubled])
             self._raced.append(pair)
-            run = partial(self._race, pair.start)
-            return (
-                all(map(run, _before_commits(pair)))
-                and (not (new or pair.at_the_limit) or all(in_the_gaps(run, *each) for each in _each_way(pair)))
-                and (not new or self._pause(pair.start, overtakings(self._explorer, pair)))
-            )
+            if not self._looks.before_commits(pair):
+                return False
+            with self._racer.on_top():
+                return not (new or pair.staged) or self._looks.closely(pair)
         for branch in islice(iter(lambda: pair.schedules.take(depth), None), MAX_PER_VISIT):
-            if (race := self._race(pair.start, Overlap(pair.sends, branch.schedule))) is None:
+            if (race := self._racer.race(pair.start, Overlap(pair.sends, branch.schedule))) is None:
                 return False
             pair.schedules.ran(branch, race)
         return not pair.schedules.exhausted
-
-    def _pause(self, start: Start, series: Iterable[list[Overlap]]) -> bool:
-        """In each series one event pauses ever later. Says whether no rule was broken."""
-        for overlaps in series:
-            for overlap in overlaps:
-                if (race := self._race(start, overlap)) is None:
-                    return False
-                if race.blocked:  # The slow event has taken its lock, and holds it from here on.
-                    break
-        return True
 
     def _draw(self, pairs: Sequence[Pair]) -> None:
         by_start: dict[Start, list[Pair]] = {}
@@ -196,48 +180,7 @@ class Races:
             pair = pairs[int.from_bytes(picks[:2]) % len(pairs)]
             third = by_start[pair.start][int.from_bytes(picks[2:]) % len(by_start[pair.start])].rival
             schedule = tuple(actor for actor, turns in runs for _ in range(turns))
-            self._race(pair.start, Overlap((*pair.sends, third), schedule))
+            self._racer.race(pair.start, Overlap((*pair.sends, third), schedule))
 
         if pairs:
             triple()
-
-    def _race(self, start: Start, overlap: Overlap) -> Race | None:
-        """None where it broke a rule, or an event has hung."""
-        explorer = self._explorer
-        if explorer.hung:
-            return None
-        start.resume()
-        self._spent += 1
-        record = explorer.do(overlap, learn=False)
-        if record.findings or not isinstance(race := record.entries[0], Race):
-            return None
-        if record.premature:
-            return self._race(start, overlap)
-        self._stalled |= bool(race.stalled)
-        self._interleaved |= race.interleaved and not (race.stalled or any(a.action.event.sql for a in race.attempts))
-        if overlap.time is not None:
-            return race
-        # Progress is judged once for each way that a race can come out.
-        ending = frozenset((a.action.name, *map(str, a.effect.moves.values())) for a in race.attempts if a.wrote)
-        if race.interleaved and sum(bool(a.wrote) for a in race.attempts) > 1:
-            if explorer.do("settle", learn=False).findings:
-                return None
-            if ending not in self._endings:
-                self._endings.add(ending)
-                return None if explorer.do("recover", learn=False).findings else race
-        return race
-
-
-def _each_way(pair: Pair) -> list[tuple[Solo, Send]]:
-    assert pair.second is not None
-    ways = [(pair.first, pair.rival), (pair.second, pair.first.attempt.send)]
-    return ways[:1] if pair.second is pair.first else ways
-
-
-def _before_commits(pair: Pair) -> Iterator[Overlap]:
-    """Just before its commit an event has read and locked all that it will, and nobody can see what it wrote."""
-    assert pair.second is not None
-    for actor, solo in enumerate((pair.first,) if pair.second is pair.first else (pair.first, pair.second)):
-        commits = [turn for turn, kind in enumerate(solo.statements) if turn and kind in ("commit", "other")]
-        for turn in commits[:2] + commits[2:][-1:]:
-            yield Overlap(pair.sends, (actor,) * turn + (1 - actor,))

@@ -1,17 +1,19 @@
 """Situations that races need and walks come upon only by chance: like rows, a limit's brink, the last children."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Record
-from statefence.steps.options import allowed_sends, handles_for
+from statefence.steps.options import allowed_sends, handles_for, variants
 from statefence.steps.step import Ref, Send, Unrunnable, renamed
-from statefence.walk.corpus import Way
+from statefence.walk.corpus import Way, literals
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import Pair, apart
+from statefence.walk.pairs import Matchmaker, Pair, apart
 
 MOST_RIVALS = 5
 HIGHEST_LIMIT = 12
@@ -34,18 +36,40 @@ def make_twins(explorer: Explorer, lifecycle: str) -> None:
                         explorer.do(send)
 
 
-def brinks(explorer: Explorer, by_value: Sequence[Way], by_effect: Iterable[Way]) -> Iterator[Way]:
-    """Ways to where the last event of a given way is the last that fits, the last of its kin, or has a row to spare."""
-    plans = [(way, _brink) for way in by_value] + [(way, _crowded) for way in by_effect]
-    plans += [(way, find) for way in by_value for find in (_last_siblings, _only_child)]
-    for way, find in plans:
+def second_times(explorer: Explorer, matchmaker: Matchmaker, ways: Sequence[Way]) -> list[Way]:
+    """Where the last event of a way writes again if it is sent again, but takes another way through its code."""
+    found = []
+    for way in ways:
+        with suppress(Unrunnable):
+            if (once := matchmaker.stage(way)) and not any(move.edges for move in once[1].attempt.own):
+                again = Way((*way.steps, once[1].attempt.send), way.row)
+                if (twice := matchmaker.stage(again)) and twice[1].attempt.wrote and twice[1].path != once[1].path:
+                    found.append(again)
+    return found
+
+
+def staged_pairs(
+    explorer: Explorer, matchmaker: Matchmaker, by_value: Sequence[Way], by_effect: Iterable[Way]
+) -> list[Pair]:
+    """Each finder starts at the end of a way, and gives others that end with a like event."""
+    plans = [(way, find) for way in by_value for find in (_brink, _last_siblings, _only_child, _side_by_side)]
+    pairs = []
+    for way, find in [*plans, *((way, _crowded) for way in by_effect)]:
         with suppress(Unrunnable, _Broke):
             there = not explorer.broken and tuple(record.step for record in explorer.history) == way.steps
             if not explorer.hung and (there or explorer.begin(way.steps)) and isinstance(way.steps[-1], Send):
-                yield from list(find(explorer, way.steps[-1]))
+                choose = _on_another_row if find is _side_by_side else partial(_at_the_limit, explorer)
+                for staged in list(find(explorer, way.steps[-1])):
+                    pairs += [replace(pair, staged=True) for pair in choose(matchmaker.pairs(staged))]
+    return pairs
 
 
-def at_the_limit(explorer: Explorer, pairs: Sequence[Pair]) -> list[Pair]:
+def _on_another_row(pairs: Sequence[Pair]) -> list[Pair]:
+    same = (p for p in pairs if (p.rival.event, literals(p.rival)) == (p.sends[0].event, literals(p.sends[0])))
+    return [pair for pair in same if pair.rival.row != pair.sends[0].row][-1:]
+
+
+def _at_the_limit(explorer: Explorer, pairs: Sequence[Pair]) -> list[Pair]:
     """Of the pairs at a brink, those where the event meets its like, or another that the same limit may hold for."""
     actions, rules = explorer.executor.system.actions, [each.reads for each in explorer.executor.watch.invariants]
     alike, others = [], dict[str, Pair]()
@@ -57,7 +81,7 @@ def at_the_limit(explorer: Explorer, pairs: Sequence[Pair]) -> list[Pair]:
             alike.append(pair)
         elif not rival.reads.isdisjoint(wrote) or any(rule.any_of(wrote) and rule.any_of(tables) for rule in rules):
             others.setdefault(rival.name, pair)
-    return [replace(pair, at_the_limit=True) for pair in alike[:MOST_RIVALS] + [*others.values()][:MOST_RIVALS]]
+    return alike[:MOST_RIVALS] + [*others.values()][:MOST_RIVALS]
 
 
 class _Broke(Exception):
@@ -65,28 +89,54 @@ class _Broke(Exception):
 
 
 def _brink(explorer: Explorer, send: Send) -> Iterator[Way]:
-    """Sends the event again and again, and goes back to where it can apply only once more."""
+    """Sends the event again and again, and goes back to where one more fits, or two more tip the balance."""
     *before, last = explorer.history
+    action = last.attempts[0].action
     if not _could_be_limited(explorer, last):
         return
     # An event that uses its row up needs another, made in the same way, for each repeat.
     used = [move.row.ref for move in last.attempts[0].own if move.edges and move.before]
     made = next((at for at, record in enumerate(before) if used and used[0] in record.born), len(before))
     supply = [record for record in before[made:] if record.step != "time"]
-    marks = [len(before)]
+    others = variants(action, last.attempts[0].row, last.attempts[0].handle, explorer.world)
+    sends = [send, *islice(others if action.choices and not used else (), HIGHEST_LIMIT)]
+    repeats, varied = [(len(before), last)], False
     for _ in range(HIGHEST_LIMIT + 1):
         names = _supply(explorer, supply)
-        marks.append(len(explorer.history))
         if used and not supply:
-            names = _next_row(explorer, last.attempts[0].action, used[0])
-        if not _again(explorer, send, names).attempts[0].wrote:
+            names = _next_row(explorer, action, used[0])
+        tries = (_again(explorer, each, names) for each in (sends if len(repeats) == 1 or varied else sends[:1]))
+        if (record := next((each for each in tries if each.attempts[0].wrote), None)) is None:
             break
-    else:
+        # One value may be allowed only once, as one voter is.
+        varied |= isinstance(record.step, Send) and literals(record.step) != literals(send)
+        repeats.append((len(explorer.history) - 1, record))
+    steps = [record.step for record in explorer.history]
+    fits = [repeats[-1][0]] if record is None and (len(repeats) > 1 or supply) else []
+    tips = [at for (at, one), (_, other) in pairwise(repeats) if not _edges(other) <= _edges(one)][:1]
+    for at in dict.fromkeys(fits + tips):
+        if isinstance(final := steps[at], Send) and explorer.begin(steps[:at]):
+            _supply(explorer, supply)
+            yield _then(explorer, final)
+
+
+def _side_by_side(explorer: Explorer, send: Send) -> Iterator[Way]:
+    """Two rows that were made with different arguments may want the same value, or two locks in opposite order."""
+    *before, last = explorer.history
+    [attempt], world = last.attempts, explorer.world
+    life = [record for record in before if any(attempt.row in each.effect.moves for each in record.attempts)]
+    if not (send.row and life and send.row in life[0].born and isinstance(life[0].step, Send)):
         return
-    *steps, final = (record.step for record in explorer.history[: marks[-2] + 1])
-    if (len(marks) > 2 or supply) and isinstance(final, Send) and explorer.begin(steps):
-        _supply(explorer, supply)
-        yield _then(explorer, final)
+    updated = Counter(change.table for change in attempt.effect.changes if change.old)
+    locks_several = max(updated.values(), default=0) > 1
+    if not (locks_several or (send.args and attempt.action.reads)):
+        return
+    maker = life[0].attempts[0]
+    choices = list(islice(variants(maker.action, maker.row, maker.handle, world), HIGHEST_LIMIT))
+    for choice in choices:
+        if explorer.begin(record.step for record in before) and (born := _again(explorer, choice, {}).born):
+            _supply(explorer, life[1:], dict(zip(life[0].born, born, strict=False)))
+            yield _then(explorer, send)
 
 
 def _crowded(explorer: Explorer, send: Send) -> Iterator[Way]:
@@ -155,10 +205,15 @@ def _then(explorer: Explorer, send: Send) -> Way:
 
 
 def _could_be_limited(explorer: Explorer, record: Record) -> bool:
-    """Only a `when` or an invariant can say that a limit was passed."""
+    """Only a `when` or an invariant can say that a limit was passed, or that a count was overlooked."""
     [attempt] = record.attempts
     watched = any(each.reads.any_of(attempt.wrote) for each in explorer.executor.watch.invariants)
-    return bool(attempt.action.condition) or (watched and attempt.action.kind != "names")
+    uses_its_row = attempt.action.kind == "names" and any(move.edges for move in attempt.own)
+    return bool(attempt.action.condition) or (watched and not uses_its_row)
+
+
+def _edges(record: Record) -> set[tuple[str, str]]:
+    return {edge for move in record.attempts[0].effect.moves.values() for edge in move.edges}
 
 
 def _next_row(explorer: Explorer, action: Action, used: Ref) -> dict[Ref, Ref]:

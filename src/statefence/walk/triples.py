@@ -3,58 +3,53 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from statefence.steps.action import Action
+from statefence.steps.attempt import Attempt
+from statefence.steps.lifecycle import Lifecycle
 from statefence.steps.options import allowed_sends
-from statefence.steps.step import Overlap, Send
+from statefence.steps.step import Send
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import Pair, Solo
+from statefence.walk.pairs import SHARED_TABLE, Solo, distance
 from statefence.walk.start import Start
 
-
-def overtakings(explorer: Explorer, pair: Pair) -> Iterator[list[Overlap]]:
-    """One of the pair pauses, after each of its statements in turn, while the other and then a third run whole."""
-    assert pair.second is not None
-    solos = (pair.first, pair.second)
-    for slow, fast in ((0, 1), (1, 0)):
-        for third in thirds(explorer, pair.start, solos[slow], solos[fast]):
-            whole = (fast,) * len(solos[fast].statements)
-            turns = range(1, len(solos[slow].statements))
-            yield [Overlap((*pair.sends, third), (*(slow,) * turn, *whole, 2)) for turn in turns]
+VARIANTS = 3
 
 
 def thirds(explorer: Explorer, start: Start, slow: Solo, fast: Solo) -> list[Send]:
-    """What is worth sending after `fast`, while `slow` still pauses."""
-    actions = [*_deliveries(explorer, slow, fast), *_returns(explorer, slow, fast)]
-    if not actions:
-        return []
+    """What `fast` makes possible and what matters to `slow`, which still pauses.
+
+    A row may leave its state and come back, a parent end in two steps, or a relay pass over an insert.
+    """
     start.resume()
-    if explorer.do(fast.attempt.send, learn=False).findings:
+    record = explorer.do(fast.attempt.send, learn=False)
+    if record.findings or not (sends := list(_enabled(explorer, record.attempts[0]))):
         return []
-    row = slow.attempt.row
-    sends = (
-        send
-        for action in dict.fromkeys(actions)
-        for send in islice(allowed_sends(action, [row] if row and not action.closes else None, explorer.world), 1)
-    )
-    # An overlap names its rows and handles before any of its events has run.
-    born = set(explorer.history[-1].born)
-    return [send for send in sends if born.isdisjoint([send.row, send.handle, *(value for _, value in send.args)])]
+    after, made, found = Start.here(explorer), {row.lifecycle for row in slow.attempt.effect.moves}, []
+    # Where `slow` could as well have started after `fast`, a pair from there is the same race.
+    later = Solo.run(explorer, slow.attempt.send)
+    if later and later.attempt.wrote and later.end == slow.end and _inserted(slow).isdisjoint(_inserted(fast)):
+        return []
+    # A handle is known only from the reply.
+    for send in (send for send in sends if send.handle not in record.born):
+        after.resume()
+        if (third := Solo.run(explorer, send)) and third.attempt.wrote:
+            action = third.attempt.action
+            sweeps = action.kind != "names" and not made.isdisjoint({action.lifecycle, *action.closes})
+            found += [send] * (sweeps or distance(explorer, slow, third) < SHARED_TABLE)
+        elif third and not made.isdisjoint(third.attempt.action.closes):
+            found.append(send)  # A durable close that finds no child yet is the one that misses it.
+    return found
 
 
-def _deliveries(explorer: Explorer, slow: Solo, fast: Solo) -> Iterator[Action]:
-    """A durable close misses a child only if the parent's end and its delivery both overtake the insert."""
-    changed = {row.lifecycle for row in slow.attempt.effect.moves}
-    for row, move in fast.attempt.effect.moves.items():
-        for link in row.lifecycle.children if move.after in row.lifecycle.terminal else ():
-            if link.closed_by and link.child in changed:
-                yield explorer.executor.system.actions[link.closed_by]
+def _inserted(solo: Solo) -> set[Lifecycle]:
+    return {move.row.lifecycle for move in solo.attempt.effect.moves.values() if move.before is None}
 
 
-def _returns(explorer: Explorer, slow: Solo, fast: Solo) -> Iterator[Action]:
-    """A write that compares only the state is fooled when the row has left it and come back: reaped, then claimed."""
-    attempt = slow.attempt
-    move = fast.attempt.effect.moves.get(attempt.row) if attempt.row else None
-    if move and move.after not in attempt.action.sources and (attempt.handle or attempt.action.condition):
-        for action in explorer.cast.actions_of([attempt.action.spec.name]):
-            if move.after in action.sources and action.targets & attempt.action.sources:
-                yield action
+def _enabled(explorer: Explorer, fast: Attempt) -> Iterator[Send]:
+    world, moves = explorer.world, fast.effect.moves.values()
+    for action in explorer.cast.actions:
+        ours = [m for m in moves if m.row.lifecycle is action.lifecycle and m.after in action.sources]
+        if rows := [move.row for move in ours if move.before not in action.sources]:
+            yield from islice(allowed_sends(action, rows, world), VARIANTS)
+    for move in (move for move in moves if not move.row.is_open):
+        for name in filter(None, (link.closed_by for link in move.row.lifecycle.children)):
+            yield from islice(allowed_sends(explorer.executor.system.actions[name], None, world), 1)

@@ -11,6 +11,8 @@ from statefence.suite.errors import Place, SuiteError
 DEADLOCK, SERIALIZATION_FAILURE, UNIQUE_VIOLATION = "40P01", "40001", "23505"
 CONTENTION = (SERIALIZATION_FAILURE, "55P03")
 """The second is a lock that was not available."""
+OPTIMISTIC = ("StaleDataError", "RecordModifiedError", "ConcurrentTransition")
+"""How SQLAlchemy, django-concurrency and django-fsm say that a row has changed since it was read."""
 _DISCONNECTED = ("OperationalError", "InterfaceError", "ConnectionError", "PendingRollbackError")
 _SQLSTATE = re.compile(r"[0-9A-Z]{5}|[0-9][0-9A-Z]")
 

@@ -10,7 +10,7 @@ import psycopg
 from psycopg.pq.abc import PGresult
 
 from statefence.postgres.catalog import Connection
-from statefence.postgres.channel import BEGIN, COMMIT, ROLLBACK, Channel, Query, Request, failure
+from statefence.postgres.channel import BEGIN, CHECK_NOW, COMMIT, ROLLBACK, Channel, Query, Request, failure
 from statefence.steps.drivers.outcome import Outcome, Refusals
 from statefence.steps.drivers.parameters import Bound, Parameters, Signature, bind
 from statefence.suite import sql
@@ -67,10 +67,13 @@ class SqlDriver:
     def is_last(self, batch: Sequence[Request]) -> bool:
         return batch[-1][0] is self._statements[-1][0].query
 
-    def dialogue(self, channel: Channel, parameters: Parameters, *, eager: bool = False) -> Dialogue:
+    def dialogue(
+        self, channel: Channel, parameters: Parameters, *, eager: bool = False, defers: bool = False
+    ) -> Dialogue:
         """A statement that uses columns which an earlier one returned runs once for each of that one's rows.
 
         With `eager`, statements that need nothing from one another go together; a refusal rolls them all back.
+        With `defers`, deferred triggers run ahead of the commit.
         """
         rows: list[dict[str, Any]] = [{}]
         batch, at = [BEGIN], 1
@@ -100,6 +103,9 @@ class SqlDriver:
                     rows = joined
                 at = end
             batch, at = [], 0
+        if defers and (error := failure((yield [CHECK_NOW]))):
+            yield [ROLLBACK]
+            return self._failed(error)
         if error := failure((yield [COMMIT])):
             return self._failed(error)
         return Outcome("ok", rows) if self.returns else _DONE

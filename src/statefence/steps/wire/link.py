@@ -3,14 +3,14 @@
 from collections import deque
 
 from statefence.steps.wire import messages
-from statefence.steps.wire.pieces import Cutter, Piece
+from statefence.steps.wire.pieces import DEFERRED, Cutter, Piece, deferred_triggers
 from statefence.steps.wire.spares import can_tell
 from statefence.steps.wire.statements import WORK
 
 PINNED = b"statefence-actor-"
 """How the application name starts on a connection that only one actor uses."""
 
-_READY, _ERROR, _KEY, _AUTH, _COPY_IN, _COPY_BOTH = b"ZEKRGW"
+_READY, _ERROR, _KEY, _AUTH, _COPY_IN, _COPY_BOTH, _DONE = b"ZEKRGWC"
 _ANSWERS = frozenset(b"123TnCIs")
 _COPY_DATA = frozenset(b"dcf")
 _TERMINATE = ord("X")
@@ -37,6 +37,12 @@ class Link:
         self.error = ""
         """The SQLSTATE with which a piece last failed."""
         self.finely = False
+        self.defers = False
+        """Whether the schema has deferred triggers, which then get a turn before each commit."""
+        self._checked = False
+        """They have had it, or the transaction has failed."""
+        self._verdict = b""
+        """The error that one of them raised, which the client expects in reply to its COMMIT."""
         self.leaving = False
         self._from_client, self._from_server = messages.Framer(starting=True), messages.Framer()
         self._cutter = Cutter()
@@ -72,6 +78,9 @@ class Link:
             piece.kind = "free"
         elif self.uncommitted and piece.is_sync:
             piece.kind = "commit"
+        if self.defers and self.finely and piece.kind == "commit" and self.wrote and not self._checked:
+            self.waiting.appendleft(piece := deferred_triggers(in_block=self.in_transaction))
+            self._checked = True
         return piece
 
     def hear_client(self, data: bytes) -> None:
@@ -108,7 +117,7 @@ class Link:
         if piece.kind in ("begin", "commit", "rollback"):
             self.in_transaction, self.uncommitted = piece.kind == "begin", False
             if not self.in_transaction:
-                self.begun = self.wrote = False
+                self.begun = self.wrote = self._checked = False
         elif piece.kind in WORK:
             self.begun, self.wrote = True, self.wrote or piece.kind != "read"
             self.uncommitted |= piece.kind == "write" and not self.in_transaction
@@ -123,12 +132,20 @@ class Link:
             kind, piece = framed[0], self.flying
             if not self.ready:
                 framed = self._handshake(framed)
+            if piece and kind == _ERROR and kind in piece.hidden:
+                self._verdict = framed
+                continue
+            if piece and kind == _DONE and self._verdict:
+                kind, framed, self._verdict = _ERROR, self._verdict, b""
             if piece is None or kind not in piece.hidden:
                 self.to_client += framed
             if kind == _READY:
                 self.ready, self.in_transaction = True, framed[5:6] != b"I"
                 if not self.in_transaction:
                     self.begun = self.wrote = False
+                self._checked = framed[5:6] == b"E" or (
+                    piece is not None and piece.text == DEFERRED and self.in_transaction
+                )
                 self.flying = None
                 self.uncommitted = self.copying = self._skipping = False
             elif piece is None:

@@ -59,5 +59,13 @@ def extended(statement: bytes) -> bytes:
     return message(b"P", b"\0" + statement + b"\0\0\0") + _RUN_UNNAMED
 
 
+def aside(statement: bytes) -> bytes:
+    """Five messages that run `statement` and leave the client's unnamed statement and portal as they are."""
+    name = b"statefence\0"
+    close = message(b"C", b"S" + name)
+    run = message(b"P", name + statement + b"\0\0\0") + message(b"B", name * 2 + b"\0" * 6)
+    return close + run + message(b"E", name + b"\0" * 4) + close
+
+
 SYNC, FLUSH, TERMINATE = message(b"S"), message(b"H"), message(b"X")
 _RUN_UNNAMED = message(b"B", b"\0" * 8) + message(b"D", b"P\0") + message(b"E", b"\0" * 5)

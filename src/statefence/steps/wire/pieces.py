@@ -8,6 +8,7 @@ from statefence.steps.wire.statements import Kind, classify, split
 
 _PARSE, _BIND, _EXECUTE, _DESCRIBE, _CLOSE, _SYNC, _FLUSH, _QUERY, _CALL = b"PBEDCSHQF"
 _ADDED_REPLIES = frozenset(b"12n")
+DEFERRED = b"(deferred triggers)"
 
 
 @dataclass(slots=True)
@@ -27,6 +28,14 @@ class Piece:
     @property
     def is_sync(self) -> bool:
         return self.data == messages.SYNC
+
+
+def deferred_triggers(*, in_block: bool) -> Piece:
+    """Runs now what the commit would run first. Outside BEGIN the server warns of that, and does it."""
+    data = messages.aside(b"set constraints all immediate")
+    if in_block:
+        return Piece(data + messages.SYNC, "write", DEFERRED, syncs=True, hidden=frozenset(b"123CEZ"))
+    return Piece(data, "write", DEFERRED, 5, hidden=frozenset(b"123CN"))
 
 
 class Cutter:

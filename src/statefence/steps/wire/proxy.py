@@ -53,6 +53,7 @@ class Proxy:
         self.error = ""
         """How many it has passed on by itself, and the SQLSTATE of the last if that one failed."""
         self.spares = Spares()
+        self.defers = False
         self._gate: Gate | None = None
         self._door = Door()
         self.address = self._door.address
@@ -207,7 +208,7 @@ class Proxy:
         from_client = descriptor == connection.client.fileno()
         end = connection.client if from_client else connection.server
         assert end is not None
-        connection.finely = self._gate is not None
+        connection.finely, connection.defers = self._gate is not None, self.defers
         try:
             if not (data := end.recv(CHUNK)):
                 self._flush(connection.client, connection.to_client)

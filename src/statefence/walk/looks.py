@@ -1,0 +1,67 @@
+"""The first look at a pair: the few schedules that show most races."""
+
+from functools import partial
+
+from statefence.steps.step import Overlap
+from statefence.walk.gaps import across_the_reads, in_the_gaps, pauses
+from statefence.walk.pairs import SHARED_TABLE, Pair, Solo
+from statefence.walk.racer import Racer
+from statefence.walk.triples import thirds
+
+
+class Looks:
+    """Each says whether no rule was broken."""
+
+    def __init__(self, racer: Racer) -> None:
+        self._racer = racer
+        self._seen: set[object] = set()
+
+    def before_commits(self, pair: Pair) -> bool:
+        """Just before its commit an event has read and locked all that it will, and nobody can see what it wrote."""
+        for actor, solo, _ in _each_way(pair):
+            commits = [turn for turn, kind in enumerate(solo.statements) if turn and kind in ("commit", "other")]
+            for turn in commits[:2] + commits[2:][-1:]:
+                if not self._racer.race(pair.start, Overlap(pair.sends, (actor,) * turn + (1 - actor,))):
+                    return False
+        return True
+
+    def closely(self, pair: Pair) -> bool:
+        """Each pauses after each of its statements, and between its transactions."""
+        run = partial(self._racer.race, pair.start)
+        return all(
+            (pair.distance >= SHARED_TABLE or self._overtake(pair, actor, slow, fast))
+            and in_the_gaps(run, slow, fast.attempt.send)
+            for actor, slow, fast in _each_way(pair)
+        )
+
+    def inside(self, pair: Pair, idle: Solo) -> bool:
+        """A rival that comes to nothing before an event and after it may still apply in the middle of it."""
+        if not (self._is_new(pair.guesses[1], idle.path) or pair.staged):
+            return True
+        run = partial(self._racer.race, pair.start)
+        return in_the_gaps(run, pair.first, pair.rival) and across_the_reads(run, pair.first.attempt.send, idle)
+
+    def _overtake(self, pair: Pair, actor: int, slow: Solo, fast: Solo) -> bool:
+        """At the last place where `fast` gets past `slow`, which has then read the most, a third event follows it."""
+        racer, passing = self._racer, tuple[int, ...]()
+        for turn in pauses(1, len(slow.statements)):
+            if (race := racer.race(pair.start, Overlap(pair.sends, (actor,) * turn + (1 - actor,)))) is None:
+                return False
+            if race.blocked:
+                break
+            if race.attempts[1 - actor].wrote:
+                passing = (actor,) * turn + (1 - actor,) * len(race.statements[1 - actor]) + (2,)
+        new = passing and self._is_new(slow.path, slow.end, fast.path, fast.end, pair.distance)
+        more = thirds(racer.explorer, pair.start, slow, fast) if new else []
+        return all(racer.race(pair.start, Overlap((*pair.sends, third), passing)) for third in more)
+
+    def _is_new(self, *what: object) -> bool:
+        known = what in self._seen
+        self._seen.add(what)
+        return not known
+
+
+def _each_way(pair: Pair) -> list[tuple[int, Solo, Solo]]:
+    assert pair.second is not None
+    ways = [(0, pair.first, pair.second), (1, pair.second, pair.first)]
+    return ways[:1] if pair.second is pair.first else ways
