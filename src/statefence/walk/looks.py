@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from statefence.steps.attempt import Race
 from statefence.steps.step import Overlap
 from statefence.walk.gaps import across_the_reads, in_the_gaps, pauses
 from statefence.walk.pairs import SHARED_TABLE, Pair, Solo
@@ -26,7 +27,7 @@ class Looks:
         return True
 
     def closely(self, pair: Pair) -> bool:
-        """Each pauses after each of its statements, and between its transactions."""
+        """Each pauses around the lock that both want, and between its transactions."""
         run = partial(self._racer.race, pair.start)
         return all(
             (pair.distance >= SHARED_TABLE or self._overtake(pair, actor, slow, fast))
@@ -43,9 +44,15 @@ class Looks:
 
     def _overtake(self, pair: Pair, actor: int, slow: Solo, fast: Solo) -> bool:
         """At the last place where `fast` gets past `slow`, which has then read the most, a third event follows it."""
-        racer, passing = self._racer, tuple[int, ...]()
-        for turn in pauses(1, len(slow.statements)):
-            if (race := racer.race(pair.start, Overlap(pair.sends, (actor,) * turn + (1 - actor,)))) is None:
+        racer, passing, last = self._racer, tuple[int, ...](), len(slow.statements) - 1
+
+        def pause(turn: int) -> Race | None:
+            return racer.race(pair.start, Overlap(pair.sends, (actor,) * turn + (1 - actor,)))
+
+        # Where they want the same lock, a deadlock shows at the statement that takes it.
+        contend = last > 0 and (race := pause(last)) and race.blocked
+        for turn in pauses(1 if contend else max(1, last), last + 1):
+            if (race := pause(turn)) is None:
                 return False
             if race.blocked:
                 break
