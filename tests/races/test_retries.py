@@ -125,6 +125,44 @@ def test_a_refusal_is_excused_by_an_error_that_the_other_event_caused(bench, lev
     assert rules(record.findings) == expected
 
 
+GIVES_WAY = {
+    "a version": """
+class StaleDataError(Exception): pass
+class Stale(Exception): pass
+
+def take(conn, id):
+    [version] = conn.execute("select xmin::text from ticket where id = %s", [id]).fetchone()
+    if not conn.execute("update ticket set state = 'taken' where id = %s and xmin::text = %s", [id, version]).rowcount:
+        raise {}
+""",
+    "a try-lock": """
+def take(conn, id):
+    with conn.transaction():
+        return conn.execute("select pg_try_advisory_xact_lock(1) and {}").fetchone()[0] and bool(
+            conn.execute("update ticket set state = 'taken' where id = %s", [id]).rowcount)
+""",
+}
+
+
+@pytest.mark.parametrize(
+    ("way", "word", "keys", "schedule", "expected"),
+    [
+        ("a version", "StaleDataError", ', refusals = "StaleDataError"', (0, 1, 1), set()),
+        ("a version", "Stale", ', refusals = "Stale", optimistic = true', (0, 1, 1), set()),
+        ("a version", "Stale", ', refusals = "Stale"', (0, 1, 1), {"race/not-applied"}),
+        ("a try-lock", "true", "", (1, 0), set()),
+        ("a try-lock", "false", ", optimistic = true", (), {"race/not-applied"}),
+    ],
+)
+def test_an_event_may_give_way_but_only_to_company(bench, way, word, keys, schedule, expected):
+    files = suite_files(GIVES_WAY[way].format(word), take=f'call = "desk:take"{keys}')
+    touch = "update ticket set id = id where id = :id and pg_advisory_xact_lock(1) is not null"
+    files["specs/ticket.toml"] += f'events.touch = {{ from = ["open", "taken"], sql = "{touch}" }}\n'
+    record = bench(files).play(ISSUE, Overlap((TAKE, TOUCH), schedule))
+    assert record.attempts[0].outcome.status != "ok"
+    assert rules(record.findings) == expected
+
+
 @pytest.mark.parametrize(("guard", "said"), [("threading.Lock()", True), ("contextlib.nullcontext()", False)])
 def test_the_report_says_when_the_code_let_nothing_overlap(bench, guard, said):
     code = f"""

@@ -4,12 +4,7 @@ import json
 
 import pytest
 
-from tests.walk.twins import SETTINGS, add, assert_only_the_twin_fails, lifecycle, move, table
-
-
-def call(name, old, new, more=""):
-    return f'[events.{name}]\nfrom = "{old}"\nto = "{new}"\ncall = "desk:{name}"\n{more}'
-
+from tests.walk.twins import SETTINGS, add, assert_only_the_twin_fails, call, lifecycle, move, table
 
 LIBRARY = {
     "schema.sql": table("loan", "waiting"),
@@ -125,7 +120,68 @@ def sail(conn, id):
         return is_open and conn.execute(sailing, [id]).rowcount == 1
 """,
 }
+PARCEL = {
+    "schema.sql": table("parcel", "new", ", price int not null default 1")
+    + "create table charge (parcel int primary key, price int);",
+    "invariants/charged.sql": "select id from parcel join charge on charge.parcel = id "
+    "where state = 'lost' or state = 'sent' and charge.price <> parcel.price",
+    "specs/parcel.toml": lifecycle(
+        "parcel",
+        ["new", "lost", "sent"],
+        add("parcel", "new"),
+        call("send", "new", "sent"),
+        call("lose", "new", "lost"),
+        '[events.reprice]\nfrom = "new"\ncall = "desk:reprice"',
+    ).replace('terminal = "sent"', 'terminal = ["lost", "sent"]'),
+    "desk.py": """
+def alone(work):
+    def event(conn, id):
+        conn.execute("select pg_advisory_lock(1)")
+        if is_new := conn.execute("select from parcel where id = %s and state = 'new'", [id]).rowcount == 1:
+            for statement in work:
+                conn.execute(statement.format(id=id))
+        conn.execute("select pg_advisory_unlock(1)")
+        return is_new
+    return event
+REFUND = "delete from charge where parcel = {id}"
+CHARGE = "insert into charge select id, price from parcel where id = {id} on conflict (parcel) do "
+send = alone([CHARGE + "update set price = excluded.price", "update parcel set state = 'sent' where id = {id}"])
+lose = alone([REFUND, "update parcel set state = 'lost' where id = {id}"])
+reprice = alone(["update parcel set price = 2 where id = {id}"])
+""",
+}
+PAYMENT = {
+    "schema.sql": table("bill", "due", ", since timestamptz") + "create table receipt (bill int);",
+    "invariants/receipt.sql": "select id from bill join receipt on receipt.bill = id where state = 'void'",
+    "specs/bill.toml": lifecycle(
+        "bill",
+        ["due", "paying", "void", "paid"],
+        'clock = "since"',
+        add("bill", "due"),
+        '[events.begin]\nfrom = "due"\nto = "paying"\n[events.confirm]\nfrom = "paying"\nto = "paid"',
+        '[events.pay]\nfrom = "due"\nto = ["paying", "paid"]\ncall = "desk:pay"',
+        move("bill", "paying", "void", "since < now() - interval '1 hour'"),
+    ).replace('terminal = "paid"', 'terminal = ["void", "paid"]'),
+    "desk.py": """
+def pay(conn, id):
+    begun = conn.execute("update bill set state = 'paying', since = now() where id = %s and state = 'due'", [id])
+    if not begun.rowcount:
+        return False
+    with conn.transaction():
+        if conn.execute("update bill set state = 'paid' where id = %s and state = 'paying'", [id]).rowcount:
+            conn.execute("insert into receipt values (%s)", [id])
+""",
+}
 CASES = {
+    "another event meets what a crash left": (PARCEL, ("desk.py", "[REFUND, ", "[", "race/invariant")),
+    "another event comes between a crash and its retry": (
+        PARCEL,
+        ("desk.py", "update set price = excluded.price", "nothing", "race/invariant"),
+    ),
+    "a deadline that the event has set passes between its commits": (
+        PAYMENT,
+        ("desk.py", "[id]).rowcount:\n            conn", "[id]):\n            conn", "race/invariant"),
+    ),
     "a rival takes the next in line between two commits": (
         LIBRARY,
         ("desk.py", "lend(conn, FREE)", "lend(conn, '')", "race/invariant"),
@@ -160,6 +216,33 @@ CASES = {
 @pytest.mark.parametrize(("files", "fault"), CASES.values(), ids=CASES)
 def test_the_sound_system_passes_and_its_twin_does_not(cli, write_suite, files, fault):
     assert_only_the_twin_fails(cli, write_suite, files, fault)
+
+
+def test_an_event_that_only_a_crash_makes_possible_counts_as_tested(cli, write_suite):
+    ran = cli("check", "--suite", write_suite({"statefence.toml": SETTINGS, **PAYMENT}), "--only", "walk,race")
+    assert ran.code == 0, ran.out
+
+
+@pytest.mark.parametrize(("kept", "code"), [("on conflict do nothing", 0), ("", 1)])
+def test_a_retry_may_finish_an_idempotent_request_after_another_event(cli, write_suite, kept, code):
+    files = {
+        "statefence.toml": SETTINGS,
+        "schema.sql": table("cart", "open", ", key text unique")
+        + "create table memo (key text);"
+        + "create unique index on memo (key);" * bool(kept),
+        "specs/cart.toml": lifecycle(
+            "cart",
+            ["open", "shut"],
+            '[events.add]\ncreates = "open"\nidempotent = true\nargs.key.fresh = "text"\ncall = "desk:add"',
+            move("cart", "open", "shut"),
+        ),
+        "desk.py": f"""
+def add(conn, key):
+    conn.execute("insert into cart (key) values (%s) on conflict do nothing", [key])
+    conn.execute("insert into memo values (%s) {kept}", [key])
+""",
+    }
+    assert cli("check", "--suite", write_suite(files), "--only", "race", "--fail-fast").code == code
 
 
 @pytest.mark.parametrize(("row", "code"), [("cart 1", 1), ("cart 2", 2)])

@@ -25,6 +25,10 @@ def move(name, old, new, condition="true"):
     )
 
 
+def call(name, old, new, more=""):
+    return f'[events.{name}]\nfrom = "{old}"\nto = "{new}"\ncall = "desk:{name}"\n{more}'
+
+
 def assert_only_the_twin_fails(cli, write_suite, files, fault):
     name, old, new, rule = fault
     options = ("--only", "race" if rule.startswith("race") else "table,walk", "--seed", 1, "--fail-fast")

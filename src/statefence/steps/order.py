@@ -14,6 +14,7 @@ from statefence.steps.effect import transactions
 from statefence.steps.executor import Executor
 from statefence.steps.halfway import Halfway
 from statefence.steps.lapse import Lapse
+from statefence.steps.repeats import share_the_work
 from statefence.steps.world import Row
 from statefence.suite.findings import Finding
 
@@ -68,9 +69,8 @@ class Timeline:
 
     def lapse(self, *, at_rest: bool) -> None:
         """Passes time, unless a row with a clock is locked. `at_rest` says that no transaction is open."""
-        changes, rules = self._executor.lapse(waits=False).changes, self._executor.watch.invariants
-        timeless = {rule.invariant.name for rule in rules if not rule.reads.altered_by(changes)}
-        self.lapsed = Lapse(changes, self._ended_before, timeless if at_rest else None)
+        changes, invariants = self._executor.lapse(waits=False).changes, self._executor.suite.invariants
+        self.lapsed = Lapse(changes, self._ended_before, invariants, at_rest=at_rest)
 
     def observe(self, running: int, actors: Mapping[int, int], *, expecting: bool) -> None:
         """Judges each new commit. `actors` says whose each backend is; `expecting`, whether one is likely."""
@@ -191,7 +191,10 @@ class Timeline:
             writers = frozenset(
                 other for other in (*earlier, *[actor] * _about_new_row(attempt)) if other in self._writers
             )
-            repeat = repeats.include(attempt)
+            beside = (self._attempts[other] for other in earlier if other not in self._ended_before[actor])
+            repeat = repeats.include(attempt) and not (
+                attempt.wrote and any(share_the_work(attempt, a) for a in beside)
+            )
             situation = Situation(state, self._when(actor, writers, strictly=rewind), stale, repeat)
             between = self._halfway.situations(actor, situation)
             situations[actor] = next((each for each in between if not self._judge(actor, each)), situation)

@@ -63,5 +63,10 @@ def finishes(retry: Attempt, first: Attempt) -> bool:
     return not retry.own if retry.action.kind == "creates" else not _columns(retry) <= _columns(first)
 
 
+def share_the_work(one: Attempt, other: Attempt) -> bool:
+    """Whether two copies of a request that overlap each did a part of it that the other did not."""
+    return one.send == other.send and bool(other.wrote) and _columns(one).isdisjoint(_columns(other))
+
+
 def _columns(attempt: Attempt) -> set[tuple[int, str]]:
     return changed_columns(change for change in attempt.effect.changes if change.table in attempt.wrote)
