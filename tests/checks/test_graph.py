@@ -34,6 +34,7 @@ CASES = {
     "operator leaves an end": ({"events.undo": '{ from = "done", to = "new", operator = true }'}, []),
     "only an operator goes on": ({"events.end": '{ from = "run", to = "done", operator = true }'}, []),
     "late start": ({"events.make": '{ creates = "run" }'}, ["bad-start"]),
+    "a start that its event goes on from": ({"events.make": '{ creates = ["new", "run"] }'}, []),
     "no end": (LOOP, ["no-terminal"]),
     "blank reason": ({**LOOP, "continuing": '" "'}, ["no-terminal"]),
     "continuing": ({**LOOP, "continuing": '"It reconnects."'}, []),

@@ -3,7 +3,7 @@
 import pytest
 
 from statefence.steps.step import Overlap, Ref
-from tests.races.tickets import ISSUE, TAKE, lines, rules, suite_files
+from tests.races.tickets import ISSUE, SCHEMA, TAKE, lines, rules, suite_files
 
 ONE_TAKEN = """
 create function one_taken() returns trigger language plpgsql as $$ begin
@@ -49,6 +49,27 @@ def test_two_checks_can_run_before_either_commit(bench, client, lock, expected):
     assert lines(record).index("1 (deferred triggers)") == 3
     assert rules(record.findings) == expected
     assert [attempt.outcome.code for attempt in record.attempts] == ["", "" if expected else "P0001"]
+
+
+LEDGER = """
+create table entry (amount int);
+create function post() returns trigger language plpgsql as $$ begin
+    insert into entry values (-1); insert into entry values ({credit}); return null;
+end $$;
+create function balanced() returns trigger language plpgsql as $$ begin
+    assert (select sum(amount) from entry) = 0; return null;
+end $$;
+create constraint trigger post after update on ticket initially deferred for each row execute function post();
+create constraint trigger balanced after insert on entry initially deferred for each row execute function balanced();
+"""
+
+
+@pytest.mark.parametrize("client", ["sql", "in a block"])
+@pytest.mark.parametrize(("credit", "fails"), [(1, False), (2, True)])
+def test_what_a_deferred_trigger_writes_is_checked_once_it_has_ended(bench, client, credit, fails):
+    opened = bench(files(client, 1) | {"schema.sql": SCHEMA + LEDGER.format(credit=credit)})
+    for step in (TAKE, Overlap((TAKE,))):
+        assert [finding.error for finding in opened.play(ISSUE, step).findings] == ["P0004"] * fails
 
 
 def test_a_transaction_that_has_failed_commits_as_a_rollback(bench):

@@ -83,6 +83,9 @@ UNLOCKED = ONE_AT_A_TIME.replace(" for update", "")
 REGISTERS = 'psycopg.connect(autocommit=True).execute("update counter set n = n + 1")\nLOCK = '
 
 
+REQUEUES = "psycopg.connect(autocommit=True).execute(\"update ticket set id = -id where state = 'taken'\")\nLOCK = "
+
+
 def served(code):
     take, void = (f'http = "POST /{{id}}/{to}", refusals = [409]' for to in ("taken", "void"))
     return suite_files(code, take=take, void=void, settings='app.command = "python desk.py"')
@@ -90,9 +93,9 @@ def served(code):
 
 def test_a_server_that_takes_one_request_at_a_time_is_raced_on_several_processes(bench):
     assert bench(served(ONE_AT_A_TIME)).explore() == []
-    [finding] = bench(served(UNLOCKED)).explore(first=True)
+    [finding] = bench(served(UNLOCKED.replace("LOCK = ", REQUEUES))).explore(first=True)
     assert finding.rule.startswith("race/")
-    assert finding.rule in bench(served(UNLOCKED)).replay(finding)
+    assert finding.rule in bench(served(UNLOCKED.replace("LOCK = ", REQUEUES))).replay(finding)
 
 
 @pytest.mark.parametrize(

@@ -172,7 +172,76 @@ def pay(conn, id):
             conn.execute("insert into receipt values (%s)", [id])
 """,
 }
+WORKER = {
+    "schema.sql": table("job", "new", ", since timestamptz, try int not null default 0, done_by int"),
+    "invariants/fenced.sql": "select id from job where done_by <> try",
+    "specs/job.toml": lifecycle(
+        "job",
+        ["new", "held", "done"],
+        'clock = "since"',
+        add("job", "new"),
+        '[events.hold]\nfrom = "new"\nto = "held"\n[events.finish]\nfrom = "held"\nto = "done"',
+        call("work", "new", "done", "picks = true"),
+        move("job", "held", "new", "since < now() - interval '1 hour'"),
+    ),
+    "desk.py": """
+def work(conn):
+    job = conn.execute(
+        "update job set state = 'held', since = now(), try = try + 1 "
+        "where id = (select id from job where state = 'new' order by id limit 1 for update skip locked) "
+        "returning try, id, try").fetchone()
+    if job:
+        conn.execute("update job set state = 'done', done_by = %s where id = %s and state = 'held' and try = %s", job)
+    return bool(job)
+""",
+}
+DRAIN = {
+    "schema.sql": table("mail", "new") + "create table sending (mail int);",
+    "invariants/once.sql": "select mail from sending group by mail having count(*) > 1",
+    "specs/mail.toml": lifecycle(
+        "mail", ["new", "sent"], add("mail", "new"), call("drain", "new", "sent", "picks = true")
+    ),
+    "desk.py": """
+def drain(conn):
+    lock = first = "for update skip locked"
+    while True:
+        with conn.transaction():
+            chunk = conn.execute(f"select id from mail where state = 'new' order by id limit 3 {lock}").fetchall()
+            for id in chunk:
+                conn.execute("insert into sending values (%s)", id)
+                conn.execute("update mail set state = 'sent' where id = %s", id)
+        if len(chunk) < 3:
+            return True
+        lock = first
+""",
+}
+UNDOES = RENDER["desk.py"].replace(
+    "    return done",
+    "        else:\n"
+    "            conn.execute('insert into bill values (0)')\n"
+    "    conn.execute('delete from bill where film = 0')\n"
+    "    return done",
+)
+HELPED = {
+    **RENDER,
+    "specs/film.toml": RENDER["specs/film.toml"].replace(
+        'to = "done"\n', "to = 'done'\nsql = \"update film set state = 'done' where id = :id and state = 'busy'\"\n", 1
+    ),
+    "desk.py": RENDER["desk.py"].replace(
+        "return done", "return conn.execute('select state from film where id = %s', [id]).fetchone() == ('done',)"
+    ),
+}
 CASES = {
+    "a worker is reaped, and another takes its row": (WORKER, ("desk.py", "try = %s", "try >= %s", "race/invariant")),
+    "a later chunk is not locked": (
+        DRAIN,
+        ("desk.py", "        lock = first\n", "        lock = ''\n", "race/invariant"),
+    ),
+    "an event that has lost its row takes back what it wrote": (
+        {**RENDER, "desk.py": UNDOES},
+        ("desk.py", "film = 0", "film = -1", "race/illegal-edge"),
+    ),
+    "another event finishes the work": (HELPED, ("desk.py", "== ('done',)", "!= ()", "race/illegal-edge")),
     "another event meets what a crash left": (PARCEL, ("desk.py", "[REFUND, ", "[", "race/invariant")),
     "another event comes between a crash and its retry": (
         PARCEL,

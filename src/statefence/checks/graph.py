@@ -13,8 +13,10 @@ def check_graph(spec: Spec) -> Iterator[Result]:
     yield from _ends(spec)
     # A spec without events claims no transition table. Whether it needs one is a matter of rigor.
     if spec.events:
-        yield from _events(spec)
-        yield from _paths(spec)
+        graph: nx.DiGraph[str] = nx.DiGraph(sorted(spec.edges))
+        graph.add_nodes_from(spec.states)
+        yield from _events(spec, graph)
+        yield from _paths(spec, graph)
     yield from check_rigor(spec)
 
 
@@ -30,9 +32,11 @@ def _ends(spec: Spec) -> Iterator[Finding]:
         yield _finding(spec, "no-terminal", message, mend, "terminal" if spec.continuing is None else "continuing")
 
 
-def _events(spec: Spec) -> Iterator[Finding]:
+def _events(spec: Spec, graph: "nx.DiGraph[str]") -> Iterator[Finding]:
     for name, event in spec.events.items():
-        if spec.initial and (late := [state for state in event.creates if state not in spec.initial]):
+        # An event may go on to move the row that it has made.
+        onward = _reach(graph, (state for state in event.creates if state in spec.initial))
+        if spec.initial and (late := [state for state in event.creates if state not in onward]):
             message = f"{name} creates a row in {', '.join(late)}, which is not initial."
             mend = "Create the row in an initial state, or add the state to 'initial'."
             yield _finding(spec, "bad-start", message, mend, "events", name, "creates", event=name)
@@ -45,9 +49,7 @@ def _events(spec: Spec) -> Iterator[Finding]:
             yield _finding(spec, "terminal-exit", message, mend, "events", name, "from", event=name)
 
 
-def _paths(spec: Spec) -> Iterator[Finding]:
-    graph: nx.DiGraph[str] = nx.DiGraph(sorted(spec.edges))
-    graph.add_nodes_from(spec.states)
+def _paths(spec: Spec, graph: "nx.DiGraph[str]") -> Iterator[Finding]:
     reached = _reach(graph, spec.initial)
     if spec.initial and (lost := [state for state in spec.states if state not in reached]):
         message = f"No path from an initial state leads to {', '.join(lost)}."

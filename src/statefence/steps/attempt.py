@@ -1,6 +1,6 @@
 """What is known about one event that was sent, and about the steps that it was part of."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -53,8 +53,8 @@ class Attempt:
     """It is a replay: its fresh values have been sent before."""
     doubled: Collection[int] = ()
     """The tables into which a fault has made it insert a row twice."""
-    lost: Collection[Row] = ()
-    """Rows that it had moved part of the way when an overlapping event took them on, after which it gave them up."""
+    lost: Mapping[Row, str] = field(default_factory=dict)
+    """Rows that it had moved part of the way and then gave up, each with where an overlapping event took it."""
     resolved: bool = True
     """False while it waits for an overlapping event to make a row that it names."""
 

@@ -18,20 +18,26 @@ class _View(NamedTuple):
 class Halfway:
     """No order of whole events holds the data as it is between two commits of one, yet the others can see it."""
 
-    def __init__(self, attempts: Sequence[Attempt], journals: Collection[int]) -> None:
-        self._attempts, self._journals = attempts, journals
+    def __init__(self, attempts: Sequence[Attempt]) -> None:
+        self._attempts = attempts
+        self._written: dict[int, set[int]] = {}
+        """Per actor that has lost a row, the tables that it had changed by then."""
         self._committers: list[int] = []
         self._views: dict[int, list[_View]] = {}
 
     def committed(self, actor: int, effect: Effect, running: Collection[int]) -> None:
         self._committers.append(actor)
-        attempt, moved = self._attempts[actor], [move.row for move in effect.moves.values() if move.edges]
-        # Having lost a row, it may go on to its next one, but not act as if it had this one still.
-        next_row = attempt.row is None and any(row.lifecycle is attempt.action.lifecycle for row in moved)
-        if attempt.lost and not next_row and effect.written().difference(self._journals):
-            attempt.lost = ()
-        for other in (self._attempts[number] for number in running if number != actor):
-            other.lost = (*other.lost, *(row for row in moved if _is_halfway(other, row)))
+        for number in (number for number in running if number != actor):
+            other = self._attempts[number]
+            if lost := {row: m.after for row, m in effect.moves.items() if m.edges and _is_halfway(other, row)}:
+                other.lost = {**other.lost, **lost}
+                self._written.setdefault(number, other.effect.written())
+
+    def finished(self, actor: int) -> None:
+        """Having lost its row, it may take back what it did or go on to other rows, but start nothing new."""
+        attempt = self._attempts[actor]
+        if attempt.lost and len(attempt.own) < 2 and not self._written[actor].issuperset(attempt.wrote):
+            attempt.lost = {}
 
     def sees(self, actor: int, when: When, *, started: bool) -> None:
         """Call after a commit, for each actor that has neither written nor ended."""

@@ -140,7 +140,8 @@ def _own_paths(attempt: Attempt, situation: Situation) -> Iterator[Finding]:
 
 
 def _gave_up(attempt: Attempt, row: Row) -> bool:
-    return row in attempt.lost and not claims_success(attempt)
+    """It may report success if the other event finished its work."""
+    return row in attempt.lost and (attempt.lost[row] in attempt.action.targets or not claims_success(attempt))
 
 
 def _other_rows(attempt: Attempt, world: World) -> Iterator[Finding]:

@@ -49,7 +49,7 @@ class Timeline:
         self.unsure = False
         """Whether a statement may have been put down to the wrong actor."""
         self.lapsed: Lapse | None = None
-        self._halfway = Halfway(race.attempts, executor.system.journals)
+        self._halfway = Halfway(race.attempts)
 
     def started(self, actor: int) -> None:
         self._ended_before[actor] = tuple(self._ended)
@@ -104,6 +104,7 @@ class Timeline:
     def finished(self, actor: int) -> None:
         attempt = self._attempts[actor]
         self._executor.examine(attempt)
+        self._halfway.finished(actor)
         # A row that it only read may have moved on since.
         attempt.own = [m for m in attempt.own if m.row in attempt.effect.moves or m.row not in self._start]
         if _about_new_row(attempt):

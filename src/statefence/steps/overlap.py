@@ -3,6 +3,7 @@
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from psycopg.errors import LockNotAvailable
 
@@ -21,6 +22,9 @@ from statefence.steps.step import Overlap, Send
 from statefence.steps.turns import Turns
 from statefence.steps.waits import Waits
 
+if TYPE_CHECKING:
+    from statefence.steps.drivers.fleet import Fleet
+
 MANY_TURNS = 200
 """An overlap that has taken this many, and outlasted the time-out too, is going round in circles."""
 
@@ -31,7 +35,7 @@ class Scheduler:
         self._stage, self._locks = executor.stage, Locks(executor.channel)
 
     def run(self) -> None:
-        executor, sends, journals = self._executor, self._step.sends, self._executor.system.journals
+        executor, sends = self._executor, self._step.sends
         attempts = [self._begin(send) for send in sends]
         for attempt in attempts:
             attempt.reuses_fresh |= bool(attempt.action.fresh_args) and sends.count(attempt.send) > 1
@@ -46,8 +50,8 @@ class Scheduler:
                 self._play(spare)
         self._record.entries.append(self._race)
         executor.file(self._record, self._timeline.judge())
-        if fleet := self._stage.fleet:
-            self._record.premature = fleet.grow(lambda: bool(executor.absorb(executor.drain()).written() - journals))
+        if (fleet := self._stage.fleet) and fleet.must_grow:
+            self._record.premature = _grow(fleet, executor)
 
     def _begin(self, send: Send) -> Attempt:
         executor = self._executor
@@ -129,7 +133,8 @@ class Scheduler:
         strikes = fault.kind if fault and (fault.actor, fault.at) == (runner.number, len(runner.statements)) else None
         runner.statements.append(pending.kind)
         runner.last_sent, runner.thwarted = pending.text, None if runner.thwarted == pending.text else runner.thwarted
-        runner.tried_a_lock |= "pg_try_advisory" in pending.text.lower()
+        if pending.kind != "commit":
+            runner.tried_a_lock = "pg_try_advisory" in pending.text.lower()
         self._turns.note(pending)
         if strikes:
             runner.override = INTERRUPTED
@@ -234,6 +239,15 @@ class Scheduler:
 
     def _say(self, runner: Runner, text: str) -> None:
         self._race.lines.append((runner.number, text))
+
+
+def _grow(fleet: "Fleet", executor: Executor) -> bool:
+    """The new processes come up on the starting rows, as the first did."""
+    checkpoint = executor.save()
+    executor.reset()
+    grown = fleet.grow(lambda: bool(executor.absorb(executor.drain()).written() - executor.system.journals))
+    executor.restore(checkpoint)
+    return grown
 
 
 def _handed_over(runners: list[WireRunner]) -> bool:

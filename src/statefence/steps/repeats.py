@@ -60,13 +60,26 @@ class Repeats:
 
 def finishes(retry: Attempt, first: Attempt) -> bool:
     """Whether a retry did the rest of what a fault had cut short, as opposed to doing the same again."""
-    return not retry.own if retry.action.kind == "creates" else not _columns(retry) <= _columns(first)
+    if retry.action.kind == "creates":
+        return not retry.own
+    again, before = ({(table, name) for table, name, _ in _columns(each)} for each in (retry, first))
+    return not (again <= before and _edges(retry) <= _edges(first))
 
 
 def share_the_work(one: Attempt, other: Attempt) -> bool:
     """Whether two copies of a request that overlap each did a part of it that the other did not."""
-    return one.send == other.send and bool(other.wrote) and _columns(one).isdisjoint(_columns(other))
+    if one.send != other.send or not other.wrote or _edges(one) & _edges(other):
+        return False
+    # Each may have taken the row along a different edge.
+    ours, theirs = ({row.lifecycle.table.oid for row, _ in _edges(each)} for each in (one, other))
+    return all(table in ours & theirs and not inserted for table, _, inserted in _columns(one) & _columns(other))
 
 
-def _columns(attempt: Attempt) -> set[tuple[int, str]]:
-    return changed_columns(change for change in attempt.effect.changes if change.table in attempt.wrote)
+def _columns(attempt: Attempt) -> set[tuple[int, str, bool]]:
+    """Each with its table, and whether it was written by an insert."""
+    changes = (change for change in attempt.effect.changes if change.table in attempt.wrote)
+    return {(*column, change.old is None) for change in changes for column in changed_columns([change])}
+
+
+def _edges(attempt: Attempt) -> set[tuple[Row, tuple[str, str]]]:
+    return {(move.row, edge) for move in attempt.effect.moves.values() for edge in move.edges}

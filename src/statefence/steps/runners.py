@@ -45,6 +45,7 @@ class Runner(ABC):
         self.error = ""
         self.last_sent = ""
         self.tried_a_lock = False
+        """Its last statement asked for a lock without waiting."""
         self.thwarted: str | None = None
         """The statement that failed because another actor was in the way, until it is tried again."""
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from statefence.postgres.catalog import Connection
 from statefence.postgres.database import Database
+from statefence.postgres.deferred import deferred_triggers
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt
 from statefence.steps.copies import Copy, keeps_a_connection
@@ -53,7 +54,7 @@ class Stage:
         self.wounded = False
         """A connection of the code's own has been cut, and the code may still be holding on to it."""
         self.defers = False
-        """Whether the schema has deferred triggers of its own."""
+        """Whether deferred triggers get a turn before each commit."""
         self.stalls = 0
         """How often an actor has had to wait for another inside its own process."""
         self._actors: dict[int, Actor] = {}
@@ -78,7 +79,8 @@ class Stage:
 
     def study(self, conn: Connection) -> None:
         """Call once the schema is whole. Sessions are used again unless it, or the suite's own SQL, could tell."""
-        self.defers = bool(conn.execute("select from pg_trigger where tgdeferrable and not tgisinternal").rowcount)
+        deferred = deferred_triggers(conn)
+        self.defers = deferred.own and not deferred.may_write
         events = [event for spec in self._suite.specs.values() for event in spec.events.values()]
         texts = [text for event in events for text in (*event.sql, event.when or "")]
         texts += [spec.expression or "" for spec in self._suite.specs.values()]

@@ -9,6 +9,7 @@ from statefence.postgres import changelog
 from statefence.postgres.catalog import Connection
 from statefence.postgres.changelog import DRAIN, KEEP, KEPT, Change
 from statefence.postgres.channel import CHECK_NOW, COMMIT, ROLLBACK, Channel, Request, failure
+from statefence.postgres.deferred import deferred_triggers
 from statefence.steps.action import Action, Condition
 from statefence.steps.attempt import Attempt, When
 from statefence.steps.drivers.sql import SqlDriver
@@ -33,11 +34,11 @@ class Witness:
 
     def __init__(self, conn: Connection, channel: Channel, watch: Watch, actions: Iterable[Action]) -> None:
         self._channel, self._watch = channel, watch
-        defers = conn.execute("select from pg_trigger where tgdeferrable limit 1").rowcount
-        self._before_the_log = [CHECK_NOW] if defers else []
+        deferred = deferred_triggers(conn)
+        self._before_the_log, self._looks_early = [CHECK_NOW] if deferred.any else [], not deferred.may_write
         # Code may write at any time, on any connection, and only the table shows that.
         alone = all(isinstance(action.driver, SqlDriver) and action.driver.is_plain for action in actions)
-        self._log = KEPT if alone and changelog.can_be_kept(conn) else DRAIN
+        self._log = KEPT if alone and self._looks_early and changelog.can_be_kept(conn) else DRAIN
         if self._log is KEPT:
             channel.run(KEEP)
 
@@ -64,7 +65,8 @@ class Witness:
 
     def run(self, driver: SqlDriver, attempt: Attempt) -> Sight:
         channel, action = self._channel, attempt.action
-        eager = driver.is_plain and (attempt.row is None or attempt.allowed(attempt.situation))
+        early = driver.is_plain and self._looks_early
+        eager = early and (attempt.row is None or attempt.allowed(attempt.situation))
         likely = self._watch.likely.get(action, ())
         dialogue = driver.dialogue(channel, attempt.parameters, eager=eager)
         condition = action.condition if self.asks_on_the_way(action) else None
@@ -76,7 +78,7 @@ class Witness:
                     channel.end_later(ROLLBACK)
                     results: list[PGresult] = []
                 elif batch[-1] is COMMIT:
-                    results, sight = self._commit(after, likely) if driver.is_plain else self._commit_first()
+                    results, sight = self._commit(after, likely) if early else self._commit_first()
                 else:
                     head = [condition.bound.request(channel, attempt.parameters, _key(attempt))] if condition else []
                     looks = eager and driver.is_last(batch)

@@ -6,29 +6,28 @@ from itertools import islice
 from statefence.steps.attempt import Race
 from statefence.steps.step import Overlap, Send
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import Solo, rivals
+from statefence.walk.pairs import FEW, Solo, rivals
 from statefence.walk.start import Start
 
 MOST_PAUSES = 8
 """In one event, for one gap."""
-RIVALS_PER_EVENT = 2
 
 Run = Callable[[Overlap], Race | None]
 """Gives None where a rule was broken. The functions that take one say whether none was."""
 
 
 def in_the_gaps(run: Run, solo: Solo, rival: Send) -> bool:
-    """`rival` comes after each commit that `solo` goes on from. Where it applies there, either of them also pauses."""
-    sends = (solo.attempt.send, rival)
-    for gap, end in solo.gaps:
-        if (race := run(Overlap(sends, (0,) * gap + (1,)))) is None:
-            return False
-        if race.attempts[1].wrote:
-            schedules = [(0,) * gap + (1,) * turn + (0,) for turn in pauses(1, len(race.statements[1]))]
-            schedules += [(0,) * turn + (1,) for turn in pauses(gap + 1, end)]
-            if not all(run(Overlap(sends, schedule)) for schedule in schedules):
-                return False
-    return True
+    """`rival` comes after each commit that `solo` goes on from."""
+    return all(in_a_gap(run, (solo.attempt.send, rival), *gap) for gap in solo.gaps)
+
+
+def in_a_gap(run: Run, sends: tuple[Send, Send], gap: int, end: int) -> bool:
+    """Where the rival applies after `gap` turns, it also pauses, and so does the first event up to `end`."""
+    if (race := run(Overlap(sends, (0,) * gap + (1,)))) is None:
+        return False
+    schedules = [(0,) * gap + (1,) * turn + (0,) for turn in pauses(1, len(race.statements[1]))]
+    schedules += [(0,) * turn + (1,) for turn in pauses(gap + 1, end)]
+    return not race.attempts[1].wrote or all(run(Overlap(sends, schedule)) for schedule in schedules)
 
 
 def across_the_reads(run: Run, writer: Send, reader: Solo) -> bool:
@@ -47,7 +46,7 @@ def on_new_rows(explorer: Explorer, start: Start, solo: Solo) -> Iterator[Send]:
     for action in () if record.findings else explorer.cast.actions:
         named = (s for s in rivals(action, world) if not born.isdisjoint([s.row, *(value for _, value in s.args)]))
         # A handle is known only from the reply.
-        yield from islice((send for send in named if send.handle not in born), RIVALS_PER_EVENT)
+        yield from islice((send for send in named if send.handle not in born), FEW)
 
 
 def pauses(first: int, end: int) -> range:

@@ -4,26 +4,22 @@ from collections.abc import Iterator
 from itertools import islice
 
 from statefence.steps.options import allowed_sends
-from statefence.steps.step import Overlap, Send
+from statefence.steps.step import Overlap
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import Solo
+from statefence.walk.pairs import FEW, Solo
 from statefence.walk.start import Start
-from statefence.walk.triples import thirds
-
-VARIANTS = 2
+from statefence.walk.triples import overtakings, thirds
 
 
 def lapses(explorer: Explorer, start: Start, slow: Solo) -> Iterator[list[Overlap]]:
     """`slow` pauses after each of its statements in turn. Time passes, a rival runs whole, and then perhaps a third."""
     for fast, more in list(_rivals(explorer, start, slow)):
-        whole = (1,) * len(fast.statements)
-        for others in ((), *((third,) for third in more)):
-            sends = (slow.attempt.send, fast.attempt.send, *others)
-            turns = range(1, len(slow.statements))
-            yield [Overlap(sends, (*(0,) * turn, *whole, *(2,) * len(others)), time=turn) for turn in turns]
+        for third in (None, *more):
+            for series in overtakings(slow, fast, third, range(1, len(slow.statements))):
+                yield [overlap._replace(time=overlap.schedule.index(1)) for overlap in series]
 
 
-def _rivals(explorer: Explorer, start: Start, slow: Solo) -> Iterator[tuple[Solo, list[Send]]]:
+def _rivals(explorer: Explorer, start: Start, slow: Solo) -> Iterator[tuple[Solo, list[Solo]]]:
     """The events that take its row or its handle once time has ruled it out. No pair has both allowed at once."""
     attempt, executor = slow.attempt, explorer.executor
     start.resume()
@@ -33,7 +29,7 @@ def _rivals(explorer: Explorer, start: Start, slow: Solo) -> Iterator[tuple[Solo
         return
     lapsed, rows = Start.here(explorer), [attempt.row, *([attempt.handle.row] if attempt.handle else [])]
     actions = [a for a in explorer.cast.actions if a is not attempt.action and a.kind != "creates" and not a.holds]
-    for send in [each for a in actions for each in islice(allowed_sends(a, rows, explorer.world), VARIANTS)]:
+    for send in [each for a in actions for each in islice(allowed_sends(a, rows, explorer.world), FEW)]:
         lapsed.resume()
         if (fast := Solo.run(explorer, send)) is None:
             continue

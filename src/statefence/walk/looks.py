@@ -7,7 +7,7 @@ from statefence.steps.step import Overlap
 from statefence.walk.gaps import across_the_reads, in_the_gaps, pauses
 from statefence.walk.pairs import SHARED_TABLE, Pair, Solo
 from statefence.walk.racer import Racer
-from statefence.walk.triples import thirds
+from statefence.walk.triples import overtakings, thirds
 
 
 class Looks:
@@ -44,7 +44,7 @@ class Looks:
 
     def _overtake(self, pair: Pair, actor: int, slow: Solo, fast: Solo) -> bool:
         """At the last place where `fast` gets past `slow`, which has then read the most, a third event follows it."""
-        racer, passing, last = self._racer, tuple[int, ...](), len(slow.statements) - 1
+        racer, passing, last = self._racer, 0, len(slow.statements) - 1
 
         def pause(turn: int) -> Race | None:
             return racer.race(pair.start, Overlap(pair.sends, (actor,) * turn + (1 - actor,)))
@@ -57,10 +57,10 @@ class Looks:
             if race.blocked:
                 break
             if race.attempts[1 - actor].wrote:
-                passing = (actor,) * turn + (1 - actor,) * len(race.statements[1 - actor]) + (2,)
+                passing = turn
         new = passing and self._is_new(slow.path, slow.end, fast.path, fast.end, pair.distance)
         more = thirds(racer.explorer, pair.start, slow, fast) if new else []
-        return all(racer.race(pair.start, Overlap((*pair.sends, third), passing)) for third in more)
+        return all(racer.pause(pair.start, overtakings(slow, fast, third, [passing])) for third in more)
 
     def _is_new(self, *what: object) -> bool:
         known = what in self._seen

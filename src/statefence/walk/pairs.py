@@ -15,7 +15,8 @@ from statefence.walk.explorer import Explorer
 from statefence.walk.schedules import Schedules
 from statefence.walk.start import Start
 
-VARIANTS = 6
+VARIANTS, FEW = 6, 3
+"""How many choices of arguments are tried for a rival, and for an event in a staged race."""
 SHARED_ROW, SHARED_RULE, SHARED_TABLE, UNRELATED = 0.0, 0.5, 2.0, 4.0
 _LITERALS = re.compile(r"'[^']*'|\d+")
 

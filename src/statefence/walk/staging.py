@@ -11,11 +11,13 @@ from statefence.steps.action import Action
 from statefence.steps.attempt import Record
 from statefence.steps.options import allowed_sends, handles_for, variants
 from statefence.steps.step import Ref, Send, Unrunnable, renamed
+from statefence.steps.world import Row
 from statefence.walk.corpus import Way, literals
 from statefence.walk.explorer import Explorer
 from statefence.walk.pairs import Matchmaker, Pair, apart
 
 MOST_RIVALS = 5
+BACKLOG = 5
 HIGHEST_LIMIT = 12
 """That is looked for: on how often one event applies, or on how many rows take an edge."""
 
@@ -52,7 +54,7 @@ def staged_pairs(
     explorer: Explorer, matchmaker: Matchmaker, by_value: Sequence[Way], by_effect: Iterable[Way]
 ) -> list[Pair]:
     """Each finder starts at the end of a way, and gives others that end with a like event."""
-    plans = [(way, find) for way in by_value for find in (_brink, _last_siblings, _only_child, _side_by_side)]
+    plans = [(way, find) for way in by_value for find in (_brink, _backlog, _last_siblings, _only_child, _side_by_side)]
     pairs = []
     for way, find in [*plans, *((way, _crowded) for way in by_effect)]:
         with suppress(Unrunnable, _Broke):
@@ -120,11 +122,26 @@ def _brink(explorer: Explorer, send: Send) -> Iterator[Way]:
             yield _then(explorer, final)
 
 
+def _backlog(explorer: Explorer, send: Send) -> Iterator[Way]:
+    """Code that picks may work in chunks, and treat the later ones differently."""
+    *before, last = explorer.history
+    [attempt] = last.attempts
+    if attempt.action.kind != "picks" or attempt.action.event.sql or not attempt.own:
+        return
+    life = _life(attempt.own[0].row, before)
+    if life and explorer.begin(record.step for record in before):
+        for _ in range(BACKLOG):
+            _supply(explorer, life)
+        if "time" in (record.step for record in before):
+            explorer.do("time", learn=False)
+        yield _then(explorer, send)
+
+
 def _side_by_side(explorer: Explorer, send: Send) -> Iterator[Way]:
     """Two rows that were made with different arguments may want the same value, or two locks in opposite order."""
     *before, last = explorer.history
     [attempt], world = last.attempts, explorer.world
-    life = [record for record in before if any(attempt.row in each.effect.moves for each in record.attempts)]
+    life = _life(attempt.row, before)
     if not (send.row and life and send.row in life[0].born and isinstance(life[0].step, Send)):
         return
     updated = Counter(change.table for change in attempt.effect.changes if change.old)
@@ -146,7 +163,7 @@ def _crowded(explorer: Explorer, send: Send) -> Iterator[Way]:
     own = {move.row for move in attempt.own}
     others = (move.row for move in attempt.effect.moves.values() if move.edges and move.before)
     taken = [row for row in others if row not in own and own.isdisjoint(world.ancestors(row))]
-    supply = [r for r in before if taken and any(taken[0] in each.effect.moves for each in r.attempts)]
+    supply = _life(taken[0], before) if taken else []
     if supply and explorer.begin(record.step for record in before):
         _supply(explorer, supply)
         yield _then(explorer, send)
@@ -193,9 +210,14 @@ def _kin(explorer: Explorer) -> tuple[Ref | None, list[Ref], list[Record]]:
         others = (other for other in world.playing(row.lifecycle) if other.is_open)
         siblings = [other.ref for other in others if above == {*world.referred(other), *world.ancestors(other)}]
         if 0 < len(siblings) < HIGHEST_LIMIT:
-            moved = [r for r in before if row.ref not in r.born and any(row in a.effect.moves for a in r.attempts)]
+            moved = [record for record in _life(row, before) if row.ref not in record.born]
             return row.ref, siblings, moved
     return None, [], []
+
+
+def _life(row: Row | None, history: Sequence[Record]) -> list[Record]:
+    """The steps that made or changed `row`."""
+    return [record for record in history if any(row in attempt.effect.moves for attempt in record.attempts)]
 
 
 def _then(explorer: Explorer, send: Send) -> Way:

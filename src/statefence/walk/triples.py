@@ -1,21 +1,19 @@
 """Races of three events that no pair can show, and that drawn schedules would hardly hit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from statefence.steps.attempt import Attempt
 from statefence.steps.lifecycle import Lifecycle
 from statefence.steps.options import allowed_sends
-from statefence.steps.step import Send
+from statefence.steps.step import Overlap, Send
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import SHARED_TABLE, Solo, distance
+from statefence.walk.pairs import FEW, SHARED_TABLE, Solo, distance
 from statefence.walk.start import Start
 
-VARIANTS = 3
 
-
-def thirds(explorer: Explorer, start: Start, slow: Solo, fast: Solo) -> list[Send]:
-    """What `fast` makes possible and what matters to `slow`, which still pauses.
+def thirds(explorer: Explorer, start: Start, slow: Solo, fast: Solo, *, midway: bool = False) -> list[Solo]:
+    """What `fast` makes possible and what matters to `slow`, which still pauses; with `midway`, after a commit.
 
     A row may leave its state and come back, a parent end in two steps, or a relay pass over an insert.
     """
@@ -25,19 +23,28 @@ def thirds(explorer: Explorer, start: Start, slow: Solo, fast: Solo) -> list[Sen
         return []
     after, made, found = Start.here(explorer), {row.lifecycle for row in slow.attempt.effect.moves}, []
     # Where `slow` could as well have started after `fast`, a pair from there is the same race.
-    later = Solo.run(explorer, slow.attempt.send)
+    later = None if midway else Solo.run(explorer, slow.attempt.send)
     if later and later.attempt.wrote and later.end == slow.end and _inserted(slow).isdisjoint(_inserted(fast)):
         return []
     # A handle is known only from the reply.
     for send in (send for send in sends if send.handle not in record.born):
         after.resume()
-        if (third := Solo.run(explorer, send)) and third.attempt.wrote:
+        if third := Solo.run(explorer, send):
             action = third.attempt.action
-            sweeps = action.kind != "names" and not made.isdisjoint({action.lifecycle, *action.closes})
-            found += [send] * (sweeps or distance(explorer, slow, third) < SHARED_TABLE)
-        elif third and not made.isdisjoint(third.attempt.action.closes):
-            found.append(send)  # A durable close that finds no child yet is the one that misses it.
+            near = (action.kind != "names" and action.lifecycle in made) or distance(
+                explorer, slow, third
+            ) < SHARED_TABLE
+            # A durable close that finds no child yet is the one that misses it.
+            found += [third] * ((near and bool(third.attempt.wrote)) or not made.isdisjoint(action.closes))
     return found
+
+
+def overtakings(slow: Solo, fast: Solo, third: Solo | None, turns: Sequence[int]) -> Iterator[list[Overlap]]:
+    """`slow` pauses ever later. `fast` runs whole, and then `third`: whole, or up to one of its own commits."""
+    sends = tuple(solo.attempt.send for solo in (slow, fast, third) if solo)
+    tails = [(2,), *((2,) * gap + (0,) for gap, _ in third.gaps)] if third else [()]
+    for tail in tails:
+        yield [Overlap(sends, (0,) * turn + (1,) * len(fast.statements) + tail) for turn in turns]
 
 
 def _inserted(solo: Solo) -> set[Lifecycle]:
@@ -49,7 +56,7 @@ def _enabled(explorer: Explorer, fast: Attempt) -> Iterator[Send]:
     for action in explorer.cast.actions:
         ours = [m for m in moves if m.row.lifecycle is action.lifecycle and m.after in action.sources]
         if rows := [move.row for move in ours if move.before not in action.sources]:
-            yield from islice(allowed_sends(action, rows, world), VARIANTS)
+            yield from islice(allowed_sends(action, rows, world), FEW)
     for move in (move for move in moves if not move.row.is_open):
         for name in filter(None, (link.closed_by for link in move.row.lifecycle.children)):
             yield from islice(allowed_sends(explorer.executor.system.actions[name], None, world), 1)

@@ -3,33 +3,50 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from statefence.steps.attempt import Attempt
+from statefence.steps.attempt import Attempt, Race
 from statefence.steps.options import allowed_sends
 from statefence.steps.step import Fault, Overlap, Send, Step
 from statefence.walk.explorer import Explorer
-from statefence.walk.pairs import Solo, near_rows
+from statefence.walk.gaps import in_a_gap, pauses
+from statefence.walk.pairs import FEW, Solo, near_rows
 from statefence.walk.racer import Racer
 from statefence.walk.start import Start
-
-VARIANTS = 3
+from statefence.walk.triples import overtakings, thirds
 
 
 def salvage(racer: Racer, start: Start, solo: Solo) -> None:
-    """An event that applies there only once time has passed also comes while `solo` merely pauses."""
+    """Each event that applies there, at once or when time has passed, also comes while `solo` merely pauses."""
     explorer, send = racer.explorer, solo.attempt.send
-    for gap, _ in solo.gaps:
+    for gap, end in solo.gaps:
         start.resume()
         record = explorer.do(Overlap((send,), fault=Fault("cut", 0, gap)), learn=False)
         if explorer.hung or record.findings or not record.attempts[0].wrote:
             continue
-        wreck, others = Start.here(explorer), list(_others(explorer, record.attempts[0]))
-        late = [other for other in others if other != send and not _follow(wreck, other, send)]
+        wreck, idle = Start.here(explorer), []
+        for other in list(_others(explorer, record.attempts[0])):
+            if _follow(wreck, other, send):
+                _overtake(racer, start, wreck, solo, other, range(gap, end), None)
+            else:
+                idle.append(other)
         wreck.resume()
-        if late and explorer.executor.may_lapse() and not explorer.do("time", learn=False).findings:
+        if idle and explorer.executor.may_lapse() and not explorer.do("time", learn=False).findings:
             lapsed = Start.here(explorer)
-            for other in late:
-                if _follow(lapsed, other, send):
-                    racer.race(start, Overlap((send, other), (0,) * gap + (1,), time=gap))
+            for other in (other for other in idle if _follow(lapsed, other, send)):
+                _overtake(racer, start, lapsed, solo, other, range(gap, end), gap)
+
+
+def _overtake(
+    racer: Racer, start: Start, wreck: Start, slow: Solo, other: Send, turns: range, time: int | None
+) -> None:
+    def run(overlap: Overlap) -> Race | None:
+        return racer.race(start, overlap._replace(time=time))
+
+    if in_a_gap(run, (slow.attempt.send, other), turns.start, turns.stop):
+        wreck.resume()
+        if fast := Solo.run(racer.explorer, other):
+            for third in thirds(racer.explorer, wreck, slow, fast, midway=True):
+                series = overtakings(slow, fast, third, pauses(turns.start, turns.stop))
+                racer.pause(start, ([overlap._replace(time=time) for overlap in each] for each in series))
 
 
 def _others(explorer: Explorer, crashed: Attempt) -> Iterator[Send]:
@@ -38,7 +55,7 @@ def _others(explorer: Explorer, crashed: Attempt) -> Iterator[Send]:
         own = [row for row in near if row.lifecycle is action.lifecycle]
         about = next((row for row in near if row.lifecycle in action.row_args.values()), None)
         if about or action.kind == "rowless" or (own and action.kind != "creates"):
-            yield from islice(allowed_sends(action, own or None, explorer.world, about), VARIANTS)
+            yield from islice(allowed_sends(action, own or None, explorer.world, about), FEW)
 
 
 def _follow(wreck: Start, other: Send, crashed: Send) -> bool:

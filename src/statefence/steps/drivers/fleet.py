@@ -15,7 +15,7 @@ class Fleet:
     def __init__(self, suite: Suite, database: Database) -> None:
         self._all = [Application(suite, database) for _ in range(MOST)]
         self._serving = self._all[:1]
-        self._probed = self._must_grow = False
+        self._probed = self.must_grow = False
 
     @property
     def pids(self) -> list[int]:
@@ -31,22 +31,21 @@ class Fleet:
         """
         if self._probed:
             return False
-        self._probed, self._must_grow = True, not self._all[0].answers()
-        return self._must_grow
+        self._probed, self.must_grow = True, not self._all[0].answers()
+        return self.must_grow
 
     def grow(self, wrote: Callable[[], bool]) -> bool:
         """Says whether it has started more. It keeps none that `wrote` as it came up, since resets would undo that."""
-        must, self._must_grow = self._must_grow, False
-        if must:
-            with suppress(SuiteError):
-                for application in self._all[1:]:
-                    application.restart()
-                self._serving = self._all
-            if wrote():
-                self._serving = self._all[:1]
-            for application in self._all[len(self._serving) :]:
-                application.close()
-        return must and self._serving is self._all
+        self.must_grow = False
+        with suppress(SuiteError):
+            for application in self._all[1:]:
+                application.restart()
+            self._serving = self._all
+        if wrote():
+            self._serving = self._all[:1]
+        for application in self._all[len(self._serving) :]:
+            application.close()
+        return self._serving is self._all
 
     def ensure_running(self) -> None:
         for application in self._serving:

@@ -3,7 +3,7 @@
 from collections import deque
 
 from statefence.steps.wire import messages
-from statefence.steps.wire.pieces import DEFERRED, Cutter, Piece, deferred_triggers
+from statefence.steps.wire.pieces import DEFERRED, Cutter, Piece, early_checks
 from statefence.steps.wire.spares import can_tell
 from statefence.steps.wire.statements import WORK
 
@@ -38,7 +38,7 @@ class Link:
         """The SQLSTATE with which a piece last failed."""
         self.finely = False
         self.defers = False
-        """Whether the schema has deferred triggers, which then get a turn before each commit."""
+        """Whether deferred triggers get a turn before each commit."""
         self._checked = False
         """They have had it, or the transaction has failed."""
         self._verdict = b""
@@ -79,7 +79,7 @@ class Link:
         elif self.uncommitted and piece.is_sync:
             piece.kind = "commit"
         if self.defers and self.finely and piece.kind == "commit" and self.wrote and not self._checked:
-            self.waiting.appendleft(piece := deferred_triggers(in_block=self.in_transaction))
+            self.waiting.appendleft(piece := early_checks(in_block=self.in_transaction))
             self._checked = True
         return piece
 

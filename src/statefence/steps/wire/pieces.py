@@ -30,7 +30,7 @@ class Piece:
         return self.data == messages.SYNC
 
 
-def deferred_triggers(*, in_block: bool) -> Piece:
+def early_checks(*, in_block: bool) -> Piece:
     """Runs now what the commit would run first. Outside BEGIN the server warns of that, and does it."""
     data = messages.aside(b"set constraints all immediate")
     if in_block:
