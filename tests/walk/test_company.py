@@ -134,7 +134,75 @@ def put(conn, id, name):
         conn.execute("update basket set total = %s + 1 where id = %s", [total[0], id])
 """,
 }
+PURSE = {
+    "schema.sql": table("purse", "open", ", coins int not null default 1, seen timestamptz"),
+    "specs/purse.toml": lifecycle(
+        "purse",
+        ["open", "shut"],
+        add("purse", "open"),
+        '[events.spend]\nfrom = "open"\nwhen = "coins > 0"\n'
+        "sql = [\"select coins from purse where id = :id and state = 'open' and coins > 0 for update\", "
+        "\"update purse set coins = coins - 1, seen = clock_timestamp() where id = :id and state = 'open' "
+        'returning id"]',
+        move("purse", "open", "shut"),
+    ),
+}
+OVERWRITES = {**PURSE, "specs/purse.toml": PURSE["specs/purse.toml"].replace("= coins - 1", "= :coins - 1")}
+AUDITED = {
+    "schema.sql": table("job", "new", ", epoch int not null default 0") + "create table audit (job int);",
+    "specs/job.toml": lifecycle(
+        "job",
+        ["new", "held", "done"],
+        add("job", "new"),
+        '[events.claim]\nfrom = "new"\nto = "held"\ngrants = "lease"\n'
+        "sql = \"update job set state = 'held', epoch = epoch + 1 where id = :id and state = 'new' returning epoch\"",
+        '[events.reap]\nfrom = "held"\nto = "new"\npicks = true\nrevokes = "lease"\n'
+        "sql = \"update job set state = 'new' where id in (select id from job where state = 'held' "
+        'for update skip locked)"',
+        '[events.finish]\nfrom = "held"\nto = "done"\nholds = "lease"\n'
+        'sql = ["select from job where id = :id and epoch = :epoch for no key update", '
+        "\"update job set state = 'done' where id = :id and state = 'held' returning id\", "
+        '"insert into audit values (:id)"]',
+    ),
+}
+REQUEST = {
+    "schema.sql": table("gift", "new", ", key text unique, sum int"),
+    "specs/gift.toml": lifecycle(
+        "gift",
+        ["new", "sent"],
+        '[events.add]\ncreates = "new"\nidempotent = true\nargs.key.fresh = "text"\ncall = "desk:add"',
+        move("gift", "new", "sent"),
+    ),
+    "desk.py": """
+def add(conn, key):
+    if not conn.execute("select from gift where key = %s", [key]).rowcount:
+        conn.execute("insert into gift (key, sum) values (%s, 5) on conflict (key) do nothing", [key])
+""",
+}
+PAGE = {
+    "schema.sql": table("page", "draft", ", keys text[] not null default '{}'"),
+    "specs/page.toml": lifecycle(
+        "page",
+        ["draft", "review", "live"],
+        add("page", "draft"),
+        '[events.advance]\nfrom = ["draft", "review"]\nto = ["review", "live"]\nidempotent = true\n'
+        'args.key.fresh = "text"\nsql = ["select from page where id = :id and :key <> all(keys) for update", '
+        "\"update page set keys = keys || :key::text, state = case state when 'draft' then 'review' else 'live' end "
+        "where id = :id and state <> 'live' returning id\"]",
+    ),
+}
 CASES = {
+    "two copies of a request each take a step": (PAGE, ("specs/page.toml", " for update", "", "race/repeat-wrote")),
+    "both spend the last coin": (PURSE, ("specs/purse.toml", " for update", "", "race/not-refused")),
+    "both write the same balance": (OVERWRITES, ("specs/purse.toml", " for update", "", "race/not-refused")),
+    "a reaper that skips locked rows overtakes a holder": (
+        AUDITED,
+        ("specs/job.toml", " for no key update", "", "race/stale-handle"),
+    ),
+    "a second copy of a request adds to the first": (
+        REQUEST,
+        ("desk.py", "do nothing", "do update set sum = gift.sum + 5", "race/repeat-wrote"),
+    ),
     "a row leaves its state and comes back changed": (CLAIM, ("specs/claim.toml", " for update", "", "race/invariant")),
     "a parent ends in two steps": (WALLET, ("specs/debit.toml", "for share", "for key share", "race/invariant")),
     "a relay passes over a late commit": (OUTBOX, ("specs/letter.toml", " * 0", "", "race/stuck")),

@@ -314,6 +314,27 @@ def add(conn, key):
     assert cli("check", "--suite", write_suite(files), "--only", "race", "--fail-fast").code == code
 
 
+def test_two_copies_of_a_request_may_take_its_new_row_on_between_them(cli, write_suite):
+    files = {
+        "statefence.toml": SETTINGS,
+        "schema.sql": table("order_", "new", ", key text unique"),
+        "specs/order_.toml": lifecycle(
+            "order_",
+            ["new", "done"],
+            '[events.add]\ncreates = ["new", "done"]\nidempotent = true\nargs.key.fresh = "text"\n'
+            'moves = "order_"\ncall = "desk:add"',
+            move("order_", "new", "done"),
+        ),
+        "desk.py": """
+def add(conn, key):
+    conn.execute("insert into order_ (key) values (%s) on conflict do nothing", [key])
+    conn.execute("update order_ set state = 'done' where key = %s and state = 'new'", [key])
+""",
+    }
+    ran = cli("check", "--suite", write_suite(files), "--only", "race")
+    assert ran.code == 0, ran.out
+
+
 @pytest.mark.parametrize(("row", "code"), [("cart 1", 1), ("cart 2", 2)])
 def test_a_trace_can_name_a_row_that_its_overlap_makes_and_no_other(cli, write_suite, row, code):
     overlap = {"overlap": [{"event": "cart.add"}, {"event": "cart.shut", "row": row}], "schedule": [0, 0, 0, 1, 1, 1]}

@@ -25,6 +25,21 @@ def rewound(channel: Channel, catalog: Catalog, bypass: Bypass, changes: Sequenc
         channel.run(ROLLBACK)
 
 
+def separable(unwanted: Sequence[Change], kept: Sequence[Change]) -> list[Change]:
+    """Those of `unwanted` on whose result no kept change has built.
+
+    The log does not show whether the later write read the row or set a column to the value that it had.
+    """
+    stays, found = {change.position for change in kept}, []
+    built_on: set[tuple[int, str]] = set()
+    for change in sorted([*unwanted, *kept], reverse=True):
+        if change.position in stays or (change.new and (change.table, repr(change.new[0])) in built_on):
+            built_on.add((change.table, repr(change.old and change.old[0])))
+        else:
+            found.append(change)
+    return found
+
+
 def _undo(table: Table, change: Change) -> Iterator[Request]:
     old, new = change.old and change.old[0], change.new and change.new[0]
     differ = (name for name in table.columns if not (old and new) or old[name] != new[name])
@@ -35,7 +50,6 @@ def _undo(table: Table, change: Change) -> Iterator[Request]:
 
 @lru_cache(maxsize=1024)
 def _query(table: Table, columns: tuple[str, ...], *, restores: bool, removes: bool) -> Query:
-    """An update takes back only the columns that it changed, since another actor may have changed the rest."""
     old, new = (f"json_populate_record(null::{table.sql}, ${number})" for number in (1, 2))
     names = ", ".join(map(quote, columns))
     same = (

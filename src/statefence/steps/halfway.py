@@ -1,5 +1,6 @@
 """What the events of an overlap may rightly see of one that commits more than once, and do to it."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,24 +21,31 @@ class Halfway:
 
     def __init__(self, attempts: Sequence[Attempt]) -> None:
         self._attempts = attempts
-        self._written: dict[int, set[int]] = {}
-        """Per actor that has lost a row, the tables that it had changed by then."""
+        self._before_loss: dict[int, int] = {}
+        """Per actor that has lost a row, how many changes it had made by then."""
         self._committers: list[int] = []
         self._views: dict[int, list[_View]] = {}
 
     def committed(self, actor: int, effect: Effect, running: Collection[int]) -> None:
+        if actor in self._committers and any(move.edges for move in effect.moves.values()):
+            self._views.pop(actor, None)  # What it saw before an earlier commit does not justify this one.
         self._committers.append(actor)
         for number in (number for number in running if number != actor):
             other = self._attempts[number]
             if lost := {row: m.after for row, m in effect.moves.items() if m.edges and _is_halfway(other, row)}:
                 other.lost = {**other.lost, **lost}
-                self._written.setdefault(number, other.effect.written())
+                self._before_loss.setdefault(number, len(other.effect.changes))
 
     def finished(self, actor: int) -> None:
         """Having lost its row, it may take back what it did or go on to other rows, but start nothing new."""
         attempt = self._attempts[actor]
-        if attempt.lost and len(attempt.own) < 2 and not self._written[actor].issuperset(attempt.wrote):
-            attempt.lost = {}
+        if attempt.lost and len(attempt.own) < 2:
+            changes, lost_at = attempt.effect.changes, self._before_loss[actor]
+            grown = Counter(c.table for c in changes[lost_at:] if not c.old)
+            grown -= Counter(c.table for c in changes[lost_at:] if not c.new)
+            untouched = set(attempt.wrote) - Effect(changes[:lost_at]).written()
+            if untouched or not grown.keys().isdisjoint(attempt.wrote):
+                attempt.lost = {}
 
     def sees(self, actor: int, when: When, *, started: bool) -> None:
         """Call after a commit, for each actor that has neither written nor ended."""

@@ -6,8 +6,7 @@ from itertools import pairwise, permutations
 
 import psycopg
 
-from statefence.postgres.changelog import Change
-from statefence.postgres.rewind import rewound
+from statefence.postgres.rewind import rewound, separable
 from statefence.steps import handles, oracle
 from statefence.steps.attempt import Attempt, Race, Situation, When
 from statefence.steps.effect import transactions
@@ -210,9 +209,10 @@ class Timeline:
         if self.lapsed or unasked or (_about_new_row(attempt) and not attempt.own):
             return True
         if (actor, writers) not in self._whens:
-            undone: list[Change] = [
-                c for n, a in enumerate(self._attempts) if n not in writers for c in a.effect.changes
+            changes = [
+                (n in writers, change) for n, each in enumerate(self._attempts) for change in each.effect.changes
             ]
+            undone = separable([c for stays, c in changes if not stays], [c for stays, c in changes if stays])
             try:
                 with rewound(executor.channel, executor.system.catalog, executor.bypass, undone):
                     self._whens[actor, writers] = executor.witness.when(attempt)

@@ -62,23 +62,28 @@ def finishes(retry: Attempt, first: Attempt) -> bool:
     """Whether a retry did the rest of what a fault had cut short, as opposed to doing the same again."""
     if retry.action.kind == "creates":
         return not retry.own
-    again, before = ({(table, name) for table, name, _ in _columns(each)} for each in (retry, first))
-    return not (again <= before and _edges(retry) <= _edges(first))
+    halfway = any(move.edges and move.after not in first.action.event.ends_from(move.before) for move in first.own)
+    return not _columns(retry) <= _columns(first) or (halfway and not _edges(retry) <= _edges(first))
 
 
 def share_the_work(one: Attempt, other: Attempt) -> bool:
     """Whether two copies of a request that overlap each did a part of it that the other did not."""
     if one.send != other.send or not other.wrote or _edges(one) & _edges(other):
         return False
-    # Each may have taken the row along a different edge.
-    ours, theirs = ({row.lifecycle.table.oid for row, _ in _edges(each)} for each in (one, other))
-    return all(table in ours & theirs and not inserted for table, _, inserted in _columns(one) & _columns(other))
+    both = one.effect.moves.keys() & other.effect.moves.keys()
+    relayed = {row.lifecycle.table.oid for row in both if _is_relay(row, one, other)}
+    return relayed.issuperset(table for table, _ in _columns(one) & _columns(other))
 
 
-def _columns(attempt: Attempt) -> set[tuple[int, str, bool]]:
-    """Each with its table, and whether it was written by an insert."""
-    changes = (change for change in attempt.effect.changes if change.table in attempt.wrote)
-    return {(*column, change.old is None) for change in changes for column in changed_columns([change])}
+def _is_relay(row: Row, *attempts: Attempt) -> bool:
+    """One has made `row` or taken it halfway, and the other as far as either would have alone."""
+    ends, moves = attempts[0].action.event.ends_from, [attempt.effect.moves[row] for attempt in attempts]
+    begun = any(move.before is None or move.after not in ends(move.before) for move in moves)
+    return begun and all((move.edges or move.before is None) and row.state in ends(move.before) for move in moves)
+
+
+def _columns(attempt: Attempt) -> set[tuple[int, str]]:
+    return changed_columns(change for change in attempt.effect.changes if change.table in attempt.wrote)
 
 
 def _edges(attempt: Attempt) -> set[tuple[Row, tuple[str, str]]]:

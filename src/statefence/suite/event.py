@@ -87,7 +87,7 @@ class Event(Model):
     silent: StrictBool = False
     """The driver reports success whether or not a row matched, so only what it changes is judged."""
     optimistic: StrictBool = False
-    """It may refuse where an overlapping event got in its way, as with a version column."""
+    """It may refuse while another event is under way, as with a version column."""
     grants: str | None = None
     """The handle that each returned row becomes."""
     shared: StrictBool = False

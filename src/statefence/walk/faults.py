@@ -37,7 +37,7 @@ def _interrupt(explorer: Explorer, start: Start, solo: Solo, tried: set[object])
     send = solo.attempt.send
     kinds, code = solo.statements, (solo.path, frozenset(solo.attempt.wrote))
     places = range(0, len(kinds), len(kinds) // MAX_STATEMENTS + 1)
-    losses = [Fault("lose", 0, at) for at, kind in enumerate(kinds) if kind in ("commit", "other")][-MAX_STATEMENTS:]
+    losses = [Fault("lose", 0, at) for at in solo.commits][-MAX_STATEMENTS:]
     moves = (send.event, solo.state, *map(str, solo.attempt.own), *(value is None for _, value in send.args))
     # The same code on a row in another state fails in the same places, so one cut and the lost replies will do.
     cuts = [Fault("cut", 0, at) for at in (places[-1:] if code in tried else places)]

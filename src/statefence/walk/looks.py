@@ -5,7 +5,7 @@ from functools import partial
 from statefence.steps.attempt import Race
 from statefence.steps.step import Overlap
 from statefence.walk.gaps import across_the_reads, in_the_gaps, pauses
-from statefence.walk.pairs import SHARED_TABLE, Pair, Solo
+from statefence.walk.pairs import SHARED_TABLE, Pair, Solo, outermost
 from statefence.walk.racer import Racer
 from statefence.walk.triples import overtakings, thirds
 
@@ -20,8 +20,7 @@ class Looks:
     def before_commits(self, pair: Pair) -> bool:
         """Just before its commit an event has read and locked all that it will, and nobody can see what it wrote."""
         for actor, solo, _ in _each_way(pair):
-            commits = [turn for turn, kind in enumerate(solo.statements) if turn and kind in ("commit", "other")]
-            for turn in commits[:2] + commits[2:][-1:]:
+            for turn in outermost([turn for turn in solo.commits if turn]):
                 if not self._racer.race(pair.start, Overlap(pair.sends, (actor,) * turn + (1 - actor,))):
                     return False
         return True
@@ -50,8 +49,8 @@ class Looks:
             return racer.race(pair.start, Overlap(pair.sends, (actor,) * turn + (1 - actor,)))
 
         # Where they want the same lock, a deadlock shows at the statement that takes it.
-        contend = last > 0 and (race := pause(last)) and race.blocked
-        for turn in pauses(1 if contend else max(1, last), last + 1):
+        gets_past = last > 0 and (race := pause(last)) and not race.blocked and race.attempts[1 - actor].wrote
+        for turn in pauses(last if gets_past else 1, last + 1):
             if (race := pause(turn)) is None:
                 return False
             if race.blocked:

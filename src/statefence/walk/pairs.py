@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
+from typing import TypeVar
 
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt, Race
 from statefence.steps.options import allowed_sends, handles_for, variants
 from statefence.steps.step import Fresh, Overlap, Ref, Send, Step
+from statefence.steps.wire.statements import COMMITTING
 from statefence.steps.world import Row, World
 from statefence.walk.corpus import Way, literals
 from statefence.walk.explorer import Explorer
@@ -18,6 +20,7 @@ from statefence.walk.start import Start
 VARIANTS, FEW = 6, 3
 """How many choices of arguments are tried for a rival, and for an event in a staged race."""
 SHARED_ROW, SHARED_RULE, SHARED_TABLE, UNRELATED = 0.0, 0.5, 2.0, 4.0
+T = TypeVar("T")
 _LITERALS = re.compile(r"'[^']*'|\d+")
 
 
@@ -50,11 +53,14 @@ class Solo:
         return self.attempt.own[0].before if self.attempt.own else self.attempt.situation.state
 
     @property
+    def commits(self) -> list[int]:
+        return [turn for turn, kind in enumerate(self.statements) if kind in COMMITTING]
+
+    @property
     def gaps(self) -> list[tuple[int, int]]:
-        """The first two and the last of the commits that it goes on from: the turn after each, and after the next."""
-        ends = [turn for turn, kind in enumerate(self.statements[:-1], 1) if kind in ("commit", "other")]
-        found = list(pairwise([*ends, len(self.statements)]))
-        return found[:2] + found[2:][-1:]
+        """Of commits that it goes on from, the turn after each and the turn after the next."""
+        ends = sorted({*(turn + 1 for turn in self.commits), len(self.statements)})
+        return outermost(list(pairwise(ends)))
 
     @property
     def end(self) -> str | None:
@@ -201,6 +207,11 @@ def distance(explorer: Explorer, first: Solo, second: Solo) -> float:
     ):
         return SHARED_RULE
     return UNRELATED if set(one.wrote).isdisjoint(other.wrote) else SHARED_TABLE
+
+
+def outermost(items: list[T]) -> list[T]:
+    """The first two and the last, which stand for all the rounds of a loop."""
+    return items[:2] + items[2:][-1:]
 
 
 def near_rows(attempt: Attempt, world: World) -> tuple[frozenset[Row], frozenset[Row]]:

@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 from statefence.steps.attempt import Race
+from statefence.steps.wire.statements import COMMITTING
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,7 @@ class Schedules:
         for turn in range(len(branch.schedule), len(taken)):
             chosen, able = race.choices[turn]
             preempts = turn > 0 and taken[turn - 1] == chosen
-            ended = [
-                kind for kind in race.statements[chosen][: taken[:turn].count(chosen)] if kind in ("commit", "other")
-            ]
+            ended = [kind for kind in race.statements[chosen][: taken[:turn].count(chosen)] if kind in COMMITTING]
             for other in able:
                 if other != chosen:
                     holder = (branch.schedule, taken[:turn].count(other), chosen, len(ended), other) if preempts else ()

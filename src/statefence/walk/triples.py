@@ -55,7 +55,9 @@ def _enabled(explorer: Explorer, fast: Attempt) -> Iterator[Send]:
     world, moves = explorer.world, fast.effect.moves.values()
     for action in explorer.cast.actions:
         ours = [m for m in moves if m.row.lifecycle is action.lifecycle and m.after in action.sources]
-        if rows := [move.row for move in ours if move.before not in action.sources]:
+        if rows := [
+            move.row for move in ours if move.before not in action.sources or (move.changed and action.condition)
+        ]:
             yield from islice(allowed_sends(action, rows, world), FEW)
     for move in (move for move in moves if not move.row.is_open):
         for name in filter(None, (link.closed_by for link in move.row.lifecycle.children)):

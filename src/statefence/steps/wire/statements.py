@@ -10,6 +10,7 @@ from postgast import pg_query_pb2 as nodes
 Kind = Literal["free", "begin", "read", "write", "other", "commit", "rollback"]
 """`free` and `begin` touch nothing that another actor could see. A `write` may write or lock."""
 WORK: tuple[Kind, ...] = ("read", "write", "other")
+COMMITTING: tuple[Kind, ...] = ("commit", "other")
 
 _FREE = [
     f"{kind}_stmt"
