@@ -34,8 +34,14 @@ def compare(server, plain, pair, driver, rounds):
         ours = len(schedules) / best_seconds(lambda: [run_schedule(executor, each) for each in schedules])
     whole, start_up = (best_seconds(partial(run_tester, plain, pair, some)) for some in (schedules, schedules[:1]))
     theirs = (len(schedules) - 1) / (whole - start_up)
-    blocking = sum(bool(ending.waited) for ending in endings.values()) / len(endings)
-    return f"{len(endings):9} {blocking:9.0%} {ours:11.0f} {theirs:16.0f} {ours / theirs:6.1f}x"
+    blocking = sum(bool(ending.waited) for ending in endings.values())
+    return len(endings), blocking, len(endings) / ours, len(endings) / theirs
+
+
+def row(name, driver, schedules, blocking, ours, theirs):
+    """`ours` and `theirs` are the seconds for one round of the schedules."""
+    rates = f"{schedules / ours:11.0f} {schedules / theirs:16.0f} {theirs / ours:6.1f}x"
+    print(f"{name:20} {driver:6} {schedules:9} {blocking / schedules:9.0%} {rates}", flush=True)
 
 
 def main(rounds):
@@ -44,10 +50,13 @@ def main(rounds):
         with plain.connect() as conn:
             conn.execute(SCHEMA)
         print(f"{'pair':20} {'driver':6} schedules  blocking  statefence  isolationtester   ratio")
+        calls = []
         for name, pair in PAIRS.items():
             # A `sql` driver would spend a turn on setting another level, and so have other schedules.
             for driver in ("sql", "call") if pair.level == "read committed" else ("call",):
-                print(f"{name:20} {driver:6} {compare(server, plain, pair, driver, rounds)}", flush=True)
+                row(name, driver, *(measured := compare(server, plain, pair, driver, rounds)))
+            calls.append(measured)
+        row("all three", "call", *map(sum, zip(*calls, strict=True)))
 
 
 if __name__ == "__main__":
