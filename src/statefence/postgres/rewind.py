@@ -25,14 +25,14 @@ def rewound(channel: Channel, catalog: Catalog, bypass: Bypass, changes: Sequenc
         channel.run(ROLLBACK)
 
 
-def separable(unwanted: Sequence[Change], kept: Sequence[Change]) -> list[Change]:
-    """Those of `unwanted` on whose result no kept change has built.
+def separable(changes: Sequence[Change], kept: Sequence[Change]) -> list[Change]:
+    """The `changes` that are not `kept`, and on whose result no kept change has built.
 
     The log does not show whether the later write read the row or set a column to the value that it had.
     """
     stays, found = {change.position for change in kept}, []
     built_on: set[tuple[int, str]] = set()
-    for change in sorted([*unwanted, *kept], reverse=True):
+    for change in sorted(changes, reverse=True):
         if change.position in stays or (change.new and (change.table, repr(change.new[0])) in built_on):
             built_on.add((change.table, repr(change.old and change.old[0])))
         else:

@@ -192,9 +192,8 @@ class Timeline:
                 other for other in (*earlier, *[actor] * _about_new_row(attempt)) if other in self._writers
             )
             beside = (self._attempts[other] for other in earlier if other not in self._ended_before[actor])
-            repeat = repeats.include(attempt) and not (
-                attempt.wrote and any(share_the_work(attempt, a) for a in beside)
-            )
+            shared = attempt.wrote and any(share_the_work(attempt, other) for other in beside)
+            repeat = repeats.include(attempt) and not shared
             situation = Situation(state, self._when(actor, writers, strictly=rewind), stale, repeat)
             between = self._halfway.situations(actor, situation)
             situations[actor] = next((each for each in between if not self._judge(actor, each)), situation)
@@ -209,10 +208,8 @@ class Timeline:
         if self.lapsed or unasked or (_about_new_row(attempt) and not attempt.own):
             return True
         if (actor, writers) not in self._whens:
-            changes = [
-                (n in writers, change) for n, each in enumerate(self._attempts) for change in each.effect.changes
-            ]
-            undone = separable([c for stays, c in changes if not stays], [c for stays, c in changes if stays])
+            kept = [change for n in writers for change in self._attempts[n].effect.changes]
+            undone = separable([change for each in self._attempts for change in each.effect.changes], kept)
             try:
                 with rewound(executor.channel, executor.system.catalog, executor.bypass, undone):
                     self._whens[actor, writers] = executor.witness.when(attempt)

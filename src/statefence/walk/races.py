@@ -55,14 +55,14 @@ class Races:
         ways += second_times(explorer, self._matchmaker, self._by_value())
         if not self._shuffled or self._seed % 3 == 0:
             yield from faults(explorer, self._matchmaker, self._lifecycle, ways)
+            with self._racer.on_top():
+                yield from self._break_in(ways)
         pairs: list[Pair] = []
         for way in ways:
             with suppress(Unrunnable):
                 pairs += self._matchmaker.pairs(way)
         by_effect = explorer.corpus.of("event", self._lifecycle, parts=6).values()
         pairs += staged_pairs(explorer, self._matchmaker, self._by_value(), by_effect)
-        with self._racer.on_top():
-            self._break_in(ways)
         complete = yield from self._enumerate(pairs)
         self._draw([pair for pair in self._raced if pair.distance < SHARED_TABLE])
         stop = "every order was tried" if complete else "its budget of schedules was spent"
@@ -70,7 +70,7 @@ class Races:
             stop = "the code ran its events one after another; give it more threads or connections to race them"
         yield from explorer.results("race", stop)
 
-    def _break_in(self, ways: Sequence[Way]) -> None:
+    def _break_in(self, ways: Sequence[Way]) -> Iterator[Result]:
         """In the middle of each way through an event's code, lets time pass and other events come."""
         explorer, paths = self._explorer, set[object]()
         for way in ways:
@@ -82,6 +82,7 @@ class Races:
                     self._racer.pause(start, lapses(explorer, start, solo))
                     for rival in list(on_new_rows(explorer, start, solo)):
                         in_the_gaps(partial(self._racer.race, start), solo, rival)
+            yield from explorer.results()
 
     def _ways(self) -> list[Way]:
         """One for each plain kind of situation, and then as many finer ones as the budget can use."""

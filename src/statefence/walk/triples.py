@@ -31,9 +31,8 @@ def thirds(explorer: Explorer, start: Start, slow: Solo, fast: Solo, *, midway: 
         after.resume()
         if third := Solo.run(explorer, send):
             action = third.attempt.action
-            near = (action.kind != "names" and action.lifecycle in made) or distance(
-                explorer, slow, third
-            ) < SHARED_TABLE
+            sweeps = action.kind != "names" and action.lifecycle in made
+            near = sweeps or distance(explorer, slow, third) < SHARED_TABLE
             # A durable close that finds no child yet is the one that misses it.
             found += [third] * ((near and bool(third.attempt.wrote)) or not made.isdisjoint(action.closes))
     return found
@@ -55,9 +54,7 @@ def _enabled(explorer: Explorer, fast: Attempt) -> Iterator[Send]:
     world, moves = explorer.world, fast.effect.moves.values()
     for action in explorer.cast.actions:
         ours = [m for m in moves if m.row.lifecycle is action.lifecycle and m.after in action.sources]
-        if rows := [
-            move.row for move in ours if move.before not in action.sources or (move.changed and action.condition)
-        ]:
+        if rows := [m.row for m in ours if m.before not in action.sources or (m.changed and action.condition)]:
             yield from islice(allowed_sends(action, rows, world), FEW)
     for move in (move for move in moves if not move.row.is_open):
         for name in filter(None, (link.closed_by for link in move.row.lifecycle.children)):
