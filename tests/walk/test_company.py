@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.walk.twins import add, assert_only_the_twin_fails, call, lifecycle, move, table
+from tests.walk.twins import SETTINGS, add, assert_only_the_twin_fails, call, lifecycle, move, table
 
 CLAIM = {
     "schema.sql": table("claim", "filed", ", asked int not null default 1, granted int"),
@@ -191,7 +191,75 @@ PAGE = {
         "where id = :id and state <> 'live' returning id\"]",
     ),
 }
+SPENDS = {
+    "schema.sql": PURSE["schema.sql"] + "create table log (purse int);",
+    "specs/purse.toml": lifecycle(
+        "purse",
+        ["open", "shut"],
+        add("purse", "open"),
+        '[events.spend]\nfrom = "open"\nwhen = "coins > 0"\ncall = "desk:spend"',
+        move("purse", "open", "shut"),
+    ),
+    "statefence.toml": 'journals = "log"\n' + SETTINGS,
+    "desk.py": """
+def spend(conn, id):
+    conn.execute("insert into log values (%s)", [id])
+    if not conn.execute("select from purse where id = %s and state = 'open' and coins > 0", [id]).rowcount:
+        return False
+    spent = conn.execute("update purse set coins = coins - 1 where coins > 0 and id = %s and state = 'open'", [id])
+    if spent.rowcount:
+        conn.execute("update purse set seen = now() where id = %s", [id])
+    return spent.rowcount == 1
+""",
+}
+TOKENS = {
+    "schema.sql": table("ride", "due") + "create table card (id serial primary key, rides int);"
+    "insert into card (rides) values (1);",
+    "specs/ride.toml": lifecycle(
+        "ride",
+        ["due", "off", "paid"],
+        add("ride", "due"),
+        move("ride", "due", "off"),
+        '[events.pay]\nfrom = "due"\nto = "paid"\nwhen = "exists (select from card where rides > 0)"\n'
+        'sql = ["select pg_advisory_xact_lock(1)", "select from card where rides > 0", '
+        '"delete from card returning rides", "insert into card (rides) values (:rides - 1)", '
+        "\"update ride set state = 'paid' where id = :id and state = 'due' returning id\"]",
+    ).replace('terminal = "paid"', 'terminal = ["off", "paid"]'),
+}
+PICKS = {
+    "schema.sql": table("job", "new") + "create table log (job int);",
+    "specs/job.toml": lifecycle(
+        "job", ["new", "done"], add("job", "new"), call("run", "new", "done", 'picks = true\ngrants = "result"')
+    ),
+    "desk.py": """
+def run(conn):
+    with conn.transaction():
+        if job := conn.execute("select id from job where state = 'new' limit 1 for update skip locked").fetchone():
+            conn.execute("update job set state = 'done' where id = %s and state = 'new'", job)
+            conn.execute("insert into log values (%s)", job)
+            return {"id": job[0]}
+""",
+}
+PICKS_BLINDLY = {
+    **PICKS,
+    "specs/job.toml": PICKS["specs/job.toml"].replace('grants = "result"', ""),
+    "desk.py": PICKS["desk.py"].replace(" and state = 'new'", ""),
+}
 CASES = {
+    "both spend the last coin after a first commit": (
+        SPENDS,
+        ("desk.py", "coins > 0 and id", "id", "race/not-refused"),
+    ),
+    "the loser ignores that it matched no row": (
+        SPENDS,
+        ("desk.py", "spent.rowcount == 1", "True", "race/not-refused"),
+    ),
+    "both replace the row that counts": (
+        TOKENS,
+        ("specs/ride.toml", '"select pg_advisory_xact_lock(1)", ', "", "race/not-refused"),
+    ),
+    "both are handed one row": (PICKS, ("desk.py", " for update skip locked", "", "race/illegal-edge")),
+    "both finish one row": (PICKS_BLINDLY, ("desk.py", " for update skip locked", "", "race/illegal-edge")),
     "two copies of a request each take a step": (PAGE, ("specs/page.toml", " for update", "", "race/repeat-wrote")),
     "both spend the last coin": (PURSE, ("specs/purse.toml", " for update", "", "race/not-refused")),
     "both write the same balance": (OVERWRITES, ("specs/purse.toml", " for update", "", "race/not-refused")),

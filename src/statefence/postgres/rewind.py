@@ -26,18 +26,18 @@ def rewound(channel: Channel, catalog: Catalog, bypass: Bypass, changes: Sequenc
 
 
 def separable(changes: Sequence[Change], kept: Sequence[Change]) -> list[Change]:
-    """The `changes` that are not `kept`, and on whose result no kept change has built.
+    """The `changes` of transactions that are not `kept`, and on whose rows no kept one has built.
 
     The log does not show whether the later write read the row or set a column to the value that it had.
     """
-    stays, found = {change.position for change in kept}, []
-    built_on: set[tuple[int, str]] = set()
-    for change in sorted(changes, reverse=True):
-        if change.position in stays or (change.new and (change.table, repr(change.new[0])) in built_on):
-            built_on.add((change.table, repr(change.old and change.old[0])))
-        else:
-            found.append(change)
-    return found
+    stay = {change.transaction for change in kept}
+    while True:
+        bases = {(c.table, repr(c.old[0])): c.position for c in sorted(changes) if c.old and c.transaction in stay}
+        rest = [change for change in changes if change.transaction not in stay]
+        under = {c.transaction for c in rest if c.new and bases.get((c.table, repr(c.new[0])), 0) > c.position}
+        if not under:
+            return rest
+        stay |= under
 
 
 def _undo(table: Table, change: Change) -> Iterator[Request]:

@@ -24,11 +24,15 @@ class Halfway:
         self._before_loss: dict[int, int] = {}
         """Per actor that has lost a row, how many changes it had made by then."""
         self._committers: list[int] = []
+        self._decisive: dict[int, int] = {}
+        """Per actor, the number of the first commit that changed a row of its own."""
         self._views: dict[int, list[_View]] = {}
 
     def committed(self, actor: int, effect: Effect, running: Collection[int]) -> None:
-        if actor in self._committers and any(move.edges for move in effect.moves.values()):
-            self._views.pop(actor, None)  # What it saw before an earlier commit does not justify this one.
+        attempt = self._attempts[actor]
+        own = (m for m in effect.moves.values() if m.row.lifecycle is attempt.action.lifecycle)
+        if any(move.changed and attempt.row in (None, move.row) for move in own):
+            self._decisive.setdefault(actor, len(self._committers))
         self._committers.append(actor)
         for number in (number for number in running if number != actor):
             other = self._attempts[number]
@@ -56,10 +60,16 @@ class Halfway:
     def situations(self, actor: int, situation: Situation) -> Iterator[Situation]:
         """What it found in the middle of another event: when it wrote, or at any time if it did not."""
         views = self._views.get(actor, [])
-        for view in views[-1:] if actor in self._committers else views:
-            done, to_come = self._committers[: view.commit + 1], self._committers[view.commit + 1 :]
-            if not set(done).isdisjoint(to_come):
+        if actor in self._committers:
+            views = views[-1:] if self._applied_at(actor) == self._committers.index(actor) else []
+        for view in views:
+            if any(self._applied_at(other) <= view.commit for other in self._committers[view.commit + 1 :]):
                 yield situation._replace(state=view.state, when=view.when)
+
+    def _applied_at(self, actor: int) -> int:
+        """The commit at which its `from` and `when` must hold. What it commits before that only prepares."""
+        commits = [number for number, each in enumerate(self._committers) if each == actor]
+        return self._decisive.get(actor, commits[-1 if self._attempts[actor].action.condition else 0])
 
 
 def _is_halfway(attempt: Attempt, row: Row) -> bool:

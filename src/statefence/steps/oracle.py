@@ -16,8 +16,9 @@ def judge(attempt: Attempt, situation: Situation, world: World, system: System) 
     findings = [] if attempt.outcome.status == "ok" else [*errors(attempt)]
     if situation.stale:
         findings += _stale_handle(attempt, situation)
-    if moves := attempt.effect.moves:
+    if attempt.own:
         findings += _own_paths(attempt, situation)
+    if moves := attempt.effect.moves:
         findings += edges(moves.values(), attempt)
         if list(moves.values()) != attempt.own:
             findings += _other_rows(attempt, world)

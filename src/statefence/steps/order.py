@@ -9,7 +9,7 @@ import psycopg
 from statefence.postgres.rewind import rewound, separable
 from statefence.steps import handles, oracle
 from statefence.steps.attempt import Attempt, Race, Situation, When
-from statefence.steps.effect import transactions
+from statefence.steps.effect import Move, changed_columns, transactions
 from statefence.steps.executor import Executor
 from statefence.steps.halfway import Halfway
 from statefence.steps.lapse import Lapse
@@ -104,14 +104,22 @@ class Timeline:
         attempt = self._attempts[actor]
         self._executor.examine(attempt)
         self._halfway.finished(actor)
-        # A row that it only read may have moved on since.
-        attempt.own = [m for m in attempt.own if m.row in attempt.effect.moves or m.row not in self._start]
+        if attempt.action.kind == "picks":
+            attempt.own = self._picked(attempt)
         if _about_new_row(attempt):
             self._whens[actor, frozenset({*self._writers, actor})] = attempt.situation.when
         self._ended.append(actor)
         status = attempt.outcome.status
         if status in ("ok", "refused"):
             self._race.lines.append((actor, "[succeeds]" if status == "ok" else "[is refused]"))
+
+    def _picked(self, attempt: Attempt) -> list[Move]:
+        """A row that it only read may have moved on since. One that it should have moved was another's first."""
+        action, moves = attempt.action, attempt.effect.moves
+        due = {row for row, state in self._start.items() if action.targets and state not in action.targets}
+        own = [move for move in attempt.own if move.row in moves or move.row in due or move.row not in self._start]
+        rewritten = (m for m in moves.values() if m.row in due and m.row.lifecycle is action.lifecycle and not m.edges)
+        return own or [move for move in rewritten if attempt.wrote and move.after in action.targets]
 
     def judge(self) -> list[Finding]:
         order, situations, findings = self._best_order()
@@ -147,15 +155,20 @@ class Timeline:
         return observed, situations, findings
 
     def _observed_order(self) -> list[int]:
-        """Writers by their commits; the others where they ended."""
-        writers = iter(self._writers)
-        return [next(writers) if actor in self._writers else actor for actor in self._ended]
+        """Writers by their commits; the others, and those that left alone the row that they name, where they ended."""
+        attempts = self._attempts
+        writers = [n for n in self._writers if attempts[n].row is None or any(m.changed for m in attempts[n].own)]
+        by_commit = iter(writers)
+        return [next(by_commit) if actor in writers else actor for actor in self._ended]
 
     def _is_possible(self, order: Sequence[int]) -> bool:
-        states, attempts = dict(self._start), self._attempts
+        states, attempts, observed = dict(self._start), self._attempts, self._observed_order()
         for position, actor in enumerate(order):
             attempt, later = attempts[actor], order[position + 1 :]
             if any(other in self._ended_before[actor] or _overtook(attempts[other], attempt) for other in later):
+                return False
+            passed = (other for other in later if observed.index(other) < observed.index(actor))
+            if any(_came_too_late(attempt, attempts[other]) for other in passed):
                 return False
             if attempt.row and states[attempt.row] is None:
                 return False
@@ -169,9 +182,8 @@ class Timeline:
     def _interleaved(self, row: Row) -> bool:
         """Whether someone moved `row` between two transactions of one event, so that no order could join up."""
         moves = (attempt.effect.moves.get(row) for attempt in self._attempts)
-        return any(
-            old != new for move in moves if move for (_, old), (new, _) in pairwise([("", move.start), *move.edges])
-        )
+        paths = ([("", move.start), *move.edges, (move.after, "")] for move in moves if move)
+        return any(old != new for path in paths for (_, old), (new, _) in pairwise(path))
 
     def _try(self, order: Sequence[int]) -> dict[int, Situation] | None:
         try:
@@ -234,6 +246,19 @@ class Timeline:
 
 def _about_new_row(attempt: Attempt) -> bool:
     return attempt.action.condition is not None and attempt.action.condition.of == "new row"
+
+
+def _came_too_late(second: Attempt, first: Attempt) -> bool:
+    """`second` reported success for the same request and changed less, as when its guarded write matched no row.
+
+    Had it gone first, it would have used up what their `when` asks for.
+    """
+    if first.action is not second.action or not first.action.condition or second.outcome.status != "ok":
+        return False
+    alike = all(
+        value == dict(first.send.args)[name] for name, value in second.send.args if name in first.action.choices
+    )
+    return alike and not changed_columns(first.effect.changes) <= changed_columns(second.effect.changes)
 
 
 def _overtook(first: Attempt, second: Attempt) -> bool:
