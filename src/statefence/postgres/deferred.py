@@ -21,10 +21,10 @@ select count(*) > 0, coalesce(bool_or(own), false), coalesce(bool_or(writes), fa
 
 
 class Deferred(NamedTuple):
-    any: bool = False
-    own: bool = False
+    any: bool
+    own: bool
     """Some are the schema's own, and not only those of keys."""
-    may_write: bool = False
+    may_write: bool
     """SET CONSTRAINTS would then check each such write at once, where a commit waits for the trigger to end."""
 
 

@@ -13,6 +13,7 @@ from statefence.postgres.changelog import DRAIN, Change, Image
 from statefence.postgres.channel import Channel, Query
 from statefence.postgres.clock import Clock
 from statefence.postgres.database import Database
+from statefence.postgres.deferred import deferred_triggers
 from statefence.postgres.reset import START, Reset, Snapshot
 from statefence.steps import handles, oracle
 from statefence.steps.action import Action
@@ -54,7 +55,8 @@ class Executor:
         self._conn = conn = stack.enter_context(database.connect())
         catalog = Catalog.read(conn)
         _refuse_hidden_rows(conn)
-        self.stage.study(conn)
+        deferred = deferred_triggers(conn)
+        self.stage.study(conn, deferred)
         with conn.transaction():
             self.system = system = System(suite, conn, catalog)
         changelog.install(conn, catalog, system.marks)
@@ -68,7 +70,7 @@ class Executor:
         self.world = World({lifecycle: self._seed_rows(lifecycle) for lifecycle in self._scans})
         self.tables = Reset(conn, self._janitor, catalog, self.bypass)
         self.watch = Watch(system, conn, self.channel, self.world)
-        self.witness = Witness(conn, self.channel, self.watch, system.actions.values())
+        self.witness = Witness(conn, self.channel, self.watch, system.actions.values(), deferred)
         self.steps = 0
         """How many events have been sent and judged."""
         self.repeats = Repeats()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from statefence.postgres.catalog import Connection
 from statefence.postgres.database import Database
-from statefence.postgres.deferred import deferred_triggers
+from statefence.postgres.deferred import Deferred
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt
 from statefence.steps.copies import Copy, keeps_a_connection
@@ -77,9 +77,8 @@ class Stage:
         if self.fleet:
             self.fleet.ensure_running()
 
-    def study(self, conn: Connection) -> None:
+    def study(self, conn: Connection, deferred: Deferred) -> None:
         """Call once the schema is whole. Sessions are used again unless it, or the suite's own SQL, could tell."""
-        deferred = deferred_triggers(conn)
         self.defers = deferred.own and not deferred.may_write
         events = [event for spec in self._suite.specs.values() for event in spec.events.values()]
         texts = [text for event in events for text in (*event.sql, event.when or "")]

@@ -63,6 +63,11 @@ class Send(NamedTuple):
     handle: Ref | None = None
     args: tuple[tuple[str, Any], ...] = ()
 
+    @property
+    def rows(self) -> list[Ref]:
+        """Those that it names, itself or in an argument."""
+        return [ref for ref in (self.row, *(value for _, value in self.args)) if type(ref) is Ref]
+
 
 def renamed(send: Send, name: Callable[[Ref], Ref]) -> Send:
     """`send` with another name for each row and handle."""

@@ -9,7 +9,7 @@ from statefence.postgres import changelog
 from statefence.postgres.catalog import Connection
 from statefence.postgres.changelog import DRAIN, KEEP, KEPT, Change
 from statefence.postgres.channel import CHECK_NOW, COMMIT, ROLLBACK, Channel, Request, failure
-from statefence.postgres.deferred import deferred_triggers
+from statefence.postgres.deferred import Deferred
 from statefence.steps.action import Action, Condition
 from statefence.steps.attempt import Attempt, When
 from statefence.steps.drivers.sql import SqlDriver
@@ -32,9 +32,10 @@ class Witness:
     So an `sql` event that is likely to apply goes in one batch with our questions, and its end with the next batch.
     """
 
-    def __init__(self, conn: Connection, channel: Channel, watch: Watch, actions: Iterable[Action]) -> None:
+    def __init__(
+        self, conn: Connection, channel: Channel, watch: Watch, actions: Iterable[Action], deferred: Deferred
+    ) -> None:
         self._channel, self._watch = channel, watch
-        deferred = deferred_triggers(conn)
         self._before_the_log, self._looks_early = [CHECK_NOW] if deferred.any else [], not deferred.may_write
         # Code may write at any time, on any connection, and only the table shows that.
         alone = all(isinstance(action.driver, SqlDriver) and action.driver.is_plain for action in actions)

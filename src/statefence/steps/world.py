@@ -143,8 +143,7 @@ class World:
 
     def awaits(self, send: Send) -> Ref | None:
         """A row that `send` names, and that is yet to be made."""
-        refs = (ref for ref in (send.row, *(value for _, value in send.args)) if type(ref) is Ref)
-        return next((ref for ref in refs if ref.kind in self._all and ref.number > len(self._all[ref.kind])), None)
+        return next((ref for ref in send.rows if ref.kind in self._all and ref.number > len(self._all[ref.kind])), None)
 
     def add(self, lifecycle: Lifecycle, image: Image) -> Row:
         ref = self.next_row(lifecycle.name)

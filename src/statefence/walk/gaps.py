@@ -44,7 +44,7 @@ def on_new_rows(explorer: Explorer, start: Start, solo: Solo) -> Iterator[Send]:
     record, world = explorer.do(solo.attempt.send, learn=False), explorer.world
     born = set(record.born)
     for action in () if record.findings else explorer.cast.actions:
-        named = (s for s in rivals(action, world) if not born.isdisjoint([s.row, *(value for _, value in s.args)]))
+        named = (send for send in rivals(action, world) if not born.isdisjoint(send.rows))
         # A handle is known only from the reply.
         yield from islice((send for send in named if send.handle not in born), FEW)
 

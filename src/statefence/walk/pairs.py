@@ -9,7 +9,7 @@ from typing import TypeVar
 from statefence.steps.action import Action
 from statefence.steps.attempt import Attempt, Race
 from statefence.steps.options import allowed_sends, handles_for, variants
-from statefence.steps.step import Fresh, Overlap, Ref, Send, Step
+from statefence.steps.step import Fresh, Overlap, Send, Step
 from statefence.steps.wire.statements import COMMITTING
 from statefence.steps.world import Row, World
 from statefence.walk.corpus import Way, literals
@@ -239,7 +239,7 @@ def rivals(action: Action, world: World) -> Iterator[Send]:
 
 
 def _named(send: Send, world: World) -> list[Row]:
-    rows = [world.row(ref) for ref in (send.row, *(value for _, value in send.args)) if type(ref) is Ref]
+    rows = [world.row(ref) for ref in send.rows]
     return rows + ([world.handle(send.handle).row] if send.handle else [])
 
 
